@@ -1,0 +1,1 @@
+"""Generated from protos/dragoman/v1 by `make stubs`."""

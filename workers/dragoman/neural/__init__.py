@@ -1,0 +1,1 @@
+"""Neural translation: our own inference over Hugging Face checkpoints."""

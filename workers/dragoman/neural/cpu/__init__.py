@@ -1,0 +1,1 @@
+"""The int8 back end for CPUs: numba kernels, recorded once and replayed without the GIL."""

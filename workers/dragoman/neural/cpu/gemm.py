@@ -1,0 +1,142 @@
+"""Linear layers in int8: the matrix product with its scales, bias, activation and residual.
+
+All three kernels make the same integer sums and finish them with the same code.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from dragoman.neural.cpu.activations import activate
+from dragoman.neural.cpu.compiler import (
+    Kernel,
+    advance,
+    cpu_features,
+    inline,
+    present,
+    scratch,
+    share,
+)
+from dragoman.neural.cpu.quantize import (
+    BLOCK,
+    OFFSET,
+    STRIP,
+    TILE_ROWS,
+    block_index,
+    weight_index,
+)
+from dragoman.neural.cpu.simd import LANES, load, multiply_add, splat, store
+from dragoman.neural.cpu.tiles import PREFETCH_BYTES, avx2_tile, vnni_tile
+from dragoman.neural.layers import Floats
+
+# Over this many inputs a sum of levels stays under 2**24, so float32 holds it exactly.
+_EXACT_INPUTS = 8192
+
+_ints = scratch(numba.int32)
+
+
+class LinearArguments(NamedTuple):
+    rows: NDArray[np.int64]
+    levels: NDArray[np.int8]
+    row_scales: Floats
+    row_sums: NDArray[np.int32]
+    weights: NDArray[np.uint8]
+    blocks: int
+    scales: Floats
+    bias: Floats
+    activation: int
+    times: Floats  # null where there is none, as with `plus`
+    plus: Floats
+    y: Floats
+    stride: int  # outputs, padded to whole strips
+
+
+@inline
+def _finish(a: LinearArguments, sums: NDArray[np.int32], row: int, strip: int) -> None:
+    """Turns one row's sums for one strip into floats."""
+    row_scale = splat(a.row_scales[row])
+    column = strip * STRIP
+    start = row * a.stride + column
+    for i in range(0, STRIP, LANES):
+        scale = row_scale * load(a.scales, column + i)
+        y = activate(multiply_add(load(sums, i), scale, load(a.bias, column + i)), a.activation)
+        if present(a.times):
+            y = y * load(a.times, start + i)
+        if present(a.plus):
+            y = y + load(a.plus, start + i)
+        store(a.y, start + i, y)
+
+
+@inline
+def _operands(a: LinearArguments, strip: int, first_row: int) -> tuple[Any, Any, Any]:
+    """A tile's activations, its weights, and its share of the next strip to prefetch."""
+    strip_bytes = STRIP * BLOCK * a.blocks
+    weights = advance(a.weights, strip * strip_bytes)
+    fetched = first_row // TILE_ROWS * PREFETCH_BYTES * a.blocks % strip_bytes
+    levels = advance(a.levels, block_index(first_row, 0, a.blocks))
+    return levels, weights, advance(weights, strip_bytes + fetched)
+
+
+def avx2_kernel(arguments: Any, part: int, parts: int) -> None:
+    a: LinearArguments = arguments[0]
+    sums = _ints(TILE_ROWS * STRIP)
+    for strip in share(a.stride // STRIP, part, parts):
+        for first in range(0, a.rows[0], TILE_ROWS):
+            count = min(TILE_ROWS, a.rows[0] - first)
+            levels, weights, ahead = _operands(a, strip, first)
+            avx2_tile(count, levels, weights, a.blocks, sums, ahead)
+            for row in range(count):
+                _finish(a, advance(sums, row * STRIP), first + row, strip)
+
+
+def vnni_kernel(arguments: Any, part: int, parts: int) -> None:
+    a: LinearArguments = arguments[0]
+    sums = _ints(TILE_ROWS * STRIP)
+    for strip in share(a.stride // STRIP, part, parts):
+        for first in range(0, a.rows[0], TILE_ROWS):
+            count = min(TILE_ROWS, a.rows[0] - first)
+            levels, weights, ahead = _operands(a, strip, first)
+            vnni_tile(count, levels, weights, a.blocks, sums, ahead)
+            for row in range(count):
+                excess = OFFSET * a.row_sums[first + row]
+                for i in range(STRIP):
+                    sums[row * STRIP + i] -= excess
+                _finish(a, advance(sums, row * STRIP), first + row, strip)
+
+
+def library_kernel(arguments: Any, part: int, parts: int) -> None:
+    """BLAS on whole numbers held in floats, for any other processor."""
+    a: LinearArguments = arguments[0]
+    rows, width = a.rows[0], a.blocks * BLOCK
+    levels = np.empty((width, rows), np.float32)
+    for row in range(rows):
+        for i in range(width):
+            levels[i, row] = a.levels[block_index(row, i // BLOCK, a.blocks) + i % BLOCK]
+    weights = np.empty((width, STRIP), np.float32)
+    row_sums = _ints(STRIP)
+    for strip in share(a.stride // STRIP, part, parts):
+        for i in range(width):
+            for j in range(STRIP):
+                weights[i, j] = np.int32(a.weights[weight_index(strip * STRIP + j, i, width)]) - OFFSET
+        sums = np.zeros((rows, STRIP), np.int32)
+        for i in range(0, width, _EXACT_INPUTS):
+            exact = slice(i, i + _EXACT_INPUTS)
+            sums += np.dot(levels[exact].T, weights[exact]).astype(np.int32)
+        for row in range(rows):
+            for j in range(STRIP):
+                row_sums[j] = sums[row, j]
+            _finish(a, row_sums, row, strip)
+
+
+KERNELS: dict[str, tuple[Kernel, frozenset[str]]] = {
+    "avx512-vnni": (vnni_kernel, frozenset({"avx512vnni", "avx512bw"})),
+    "avx2": (avx2_kernel, frozenset({"avx2"})),
+    "library": (library_kernel, frozenset()),
+}
+
+
+def supported_kernels() -> list[str]:
+    """Those that this processor runs, fastest first."""
+    return [name for name, (_, needs) in KERNELS.items() if needs <= cpu_features()]

@@ -1,0 +1,240 @@
+"""The operations of the int8 back end. Each one records kernel calls on a tape."""
+
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dragoman.neural.cpu import attention, gemm, quantize, vocabulary
+from dragoman.neural.cpu.quantize import BLOCK, BLOCK_BYTES, STRIP, TILE_ROWS, padded
+from dragoman.neural.cpu.simd import LANES
+from dragoman.neural.cpu.tape import Crew, Tape
+from dragoman.neural.cpu.weights import Arena, load_packed
+from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
+from dragoman.neural.ops import MAX_CANDIDATES, Candidates, Inputs, Row
+from dragoman.pool.errors import SetupError
+
+_NULL: Any = None
+_FEW_ROWS = 16  # up to here, handing out more parts than threads costs more than it balances
+
+
+@dataclass(eq=False)
+class Buffer:
+    array: NDArray[Any]  # [rows or slots, stride]
+    width: int
+
+    @property
+    def stride(self) -> int:
+        return int(self.array.shape[1])
+
+
+class _Pass:
+    """A tape, with the fixed arrays that its kernels read their inputs from."""
+
+    def __init__(self, crew: Crew, max_rows: int, max_keys: int) -> None:
+        self.tape = Tape()
+        self.max_rows = max_rows
+        self.rows = np.zeros(1, np.int64)
+        self.candidates = np.zeros(1, np.int64)
+        self.table = np.zeros(max_rows * len(Row._fields), np.int32)
+        self.keys = np.zeros(max_keys, np.int32)
+        self.tokens = np.zeros((max_rows, MAX_CANDIDATES), np.int32)
+        self.scores = np.zeros((max_rows, MAX_CANDIDATES), np.float32)
+        self._crew = crew
+        self._calls = cache(self.tape.calls)
+
+    def column(self, field: str) -> NDArray[np.int32]:
+        return self.table[Row._fields.index(field) :]
+
+    def __call__(self, inputs: Inputs) -> Candidates:
+        rows, count = len(inputs.rows), inputs.candidates
+        self.rows[0], self.candidates[0] = rows, count
+        self.table[: rows * len(Row._fields)] = list(chain.from_iterable(inputs.rows))
+        self.keys[: len(inputs.keys)] = inputs.keys
+        threads = self._crew.threads
+        self._crew.replay(self._calls(), threads * (4 if threads > 1 and rows > _FEW_ROWS else 1))
+        return Candidates(self.tokens[:rows, :count].tolist(), self.scores[:rows, :count].tolist())
+
+
+class CpuOps:
+    precision = "int8"
+
+    def __init__(self, model_digest: str, threads: int, kernel: str | None = None) -> None:
+        supported = gemm.supported_kernels()
+        if kernel is not None and kernel not in supported:
+            raise SetupError(f"This CPU cannot run the {kernel} kernel; use {supported[0]}.")
+        self.kernel = kernel or supported[0]
+        self._matrix = cache(partial(load_packed, model_digest=model_digest, arena=Arena()))
+        self._arena = Arena()
+        self._crew = Crew(threads)
+        self._spare: defaultdict[object, list[NDArray[Any]]] = defaultdict(list)
+
+    def new_cache(self, slots: int, heads: Heads) -> Buffer:
+        _require_whole_vectors(heads.size)
+        return Buffer(Arena().array((slots, 2 * heads.width), np.uint16), 2 * heads.width)
+
+    def embed(self, embedding: Embedding) -> Buffer:
+        run, packed = self._pass, self._matrix(embedding.matrix)
+        y = self._floats(packed.inputs)
+        arguments = vocabulary.EmbedArguments(
+            rows=run.rows,
+            tokens=run.column("token"),
+            positions=run.column("position"),
+            weights=packed.weights,
+            scales=packed.scales * np.float32(embedding.scale),
+            width=packed.inputs,
+            packed_width=padded(packed.inputs, BLOCK),
+            position_table=_or_null(embedding.positions),
+            y=y.array,
+            stride=y.stride,
+        )
+        run.tape.record(vocabulary.embed_kernel, arguments)
+        return y
+
+    def norm(self, x: Buffer, norm: Norm) -> Buffer:
+        y = self._floats(x.width)
+        self._record_norm(x, norm, y=y.array, levels=_NULL, scales=_NULL, sums=_NULL)
+        return y
+
+    def linear(
+        self,
+        x: Buffer,
+        linear: Linear,
+        *,
+        norm: Norm | None = None,
+        times: Buffer | None = None,
+        plus: Buffer | None = None,
+    ) -> Buffer:
+        packed = self._matrix(linear.matrix)
+        if packed.inputs != x.width:
+            raise SetupError(f"The shape of {linear.matrix.name} does not fit the model's config.")
+        blocks = padded(x.width, BLOCK) // BLOCK
+        levels = self._buffer(blocks * BLOCK_BYTES, np.int8)
+        scales, sums = self._buffer(1, np.float32), self._buffer(1, np.int32)
+        self._record_norm(x, norm, y=_NULL, levels=levels.array, scales=scales.array, sums=sums.array)
+        y = self._floats(len(packed.scales))
+        bias = np.zeros_like(packed.scales) if linear.bias is None else linear.bias
+        arguments = gemm.LinearArguments(
+            rows=self._pass.rows,
+            levels=levels.array,
+            row_scales=scales.array,
+            row_sums=sums.array,
+            weights=packed.weights,
+            blocks=blocks,
+            scales=np.pad(packed.scales * np.float32(linear.scale), (0, y.stride - y.width)),
+            bias=np.pad(bias, (0, y.stride - y.width)),
+            activation=int(linear.activation),
+            times=times.array if times else _NULL,
+            plus=plus.array if plus else _NULL,
+            y=y.array,
+            stride=y.stride,
+        )
+        self._pass.tape.record(gemm.KERNELS[self.kernel][0], arguments)
+        return y
+
+    def remember(self, x: Buffer, cache: Buffer, heads: Heads) -> None:
+        arguments = attention.RememberArguments(
+            rows=self._pass.rows,
+            slots=self._pass.column("slot"),
+            x=x.array[:, x.width - cache.width :],
+            stride=x.stride,
+            cache=cache.array,
+            width=cache.width,
+        )
+        self._pass.tape.record(attention.remember_kernel, arguments)
+
+    def attend(self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool) -> Buffer:
+        run, y, side = self._pass, self._floats(heads.width), "source" if source else "own"
+        bias, bias_stride = _NULL, 0
+        if heads.relative_bias is not None:
+            table = np.ascontiguousarray(np.pad(heads.relative_bias, ((0, 0), (0, LANES))))
+            bias, bias_stride = table[:, heads.relative_bias.shape[1] // 2 :], table.shape[1]
+        arguments = attention.AttendArguments(
+            rows=run.rows,
+            positions=run.column("position"),
+            starts=run.column(f"{side}_start"),
+            counts=run.column(f"{side}_count"),
+            keys=run.keys,
+            x=x.array,
+            x_stride=x.stride,
+            cache=cache.array,
+            heads=heads.count,
+            size=heads.size,
+            scale=float(heads.scale),
+            bias=bias,
+            bias_stride=bias_stride,
+            y=y.array,
+            y_stride=y.stride,
+        )
+        run.tape.record(attention.attend_kernel, arguments)
+        return y
+
+    def top_k(self, logits: Buffer, penalty: Floats) -> Buffer:
+        run = self._pass
+        arguments = vocabulary.TopArguments(
+            rows=run.rows,
+            count=run.candidates,
+            logits=logits.array,
+            stride=logits.stride,
+            vocabulary_size=logits.width,
+            penalty=penalty,
+            tokens=run.tokens,
+            scores=run.scores,
+        )
+        run.tape.record(vocabulary.top_kernel, arguments)
+        return Buffer(run.scores, MAX_CANDIDATES)
+
+    def capture(
+        self, forward: Callable[[], Buffer | None], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Candidates]:
+        self._pass = _Pass(self._crew, max_rows, max_keys)
+        forward()
+        return self._pass
+
+    def close(self) -> None:
+        self._crew.close()
+
+    def _record_norm(self, x: Buffer, norm: Norm | None, **outputs: NDArray[Any]) -> None:
+        _require_whole_vectors(x.width)
+        arguments = quantize.NormArguments(
+            rows=self._pass.rows,
+            x=x.array,
+            stride=x.stride,
+            width=x.width,
+            gain=_or_null(norm.gain if norm else None),
+            bias=_or_null(norm.bias if norm else None),
+            epsilon=float(norm.epsilon if norm else 0),
+            **outputs,
+        )
+        self._pass.tape.record(quantize.norm_kernel, arguments)
+
+    def _floats(self, width: int) -> Buffer:
+        buffer = self._buffer(padded(width, STRIP), np.float32)
+        buffer.width = width
+        return buffer
+
+    def _buffer(self, stride: int, dtype: type[np.generic]) -> Buffer:
+        """Once the forward pass lets go of a buffer no later call reads it, so it is used again."""
+        shape = padded(self._pass.max_rows, TILE_ROWS), stride
+        spare = self._spare[shape, dtype]
+        buffer = Buffer(spare.pop() if spare else self._arena.array(shape, dtype), stride)
+        weakref.finalize(buffer, spare.append, buffer.array)
+        return buffer
+
+
+def _or_null(array: Floats | None) -> Floats:
+    return np.ascontiguousarray(array, np.float32) if array is not None else _NULL
+
+
+def _require_whole_vectors(size: int) -> None:
+    if size % LANES:
+        raise SetupError(
+            f"int8 needs layer and head sizes that are multiples of {LANES}, and this model has "
+            f"{size}; use --precision float32."
+        )

@@ -1,0 +1,22 @@
+"""The model families. Each turns a checkpoint into layers, a tokenizer and prompts."""
+
+from dragoman.neural.checkpoint import Checkpoint
+from dragoman.neural.families import m2m100, marian, t5
+from dragoman.neural.families.family import Family
+from dragoman.pool.errors import SetupError
+
+_LOADERS = {"t5": t5.load, "marian": marian.load, "m2m_100": m2m100.load}
+
+
+def load_family(checkpoint: Checkpoint) -> Family:
+    kind = checkpoint.config.get("model_type")
+    if kind not in _LOADERS:
+        raise SetupError(
+            f"{checkpoint.folder} holds a model of type {kind}; use T5, Marian, M2M100 or NLLB."
+        )
+    try:
+        return _LOADERS[kind](checkpoint)
+    except KeyError as error:
+        raise SetupError(
+            f"The config or vocabulary in {checkpoint.folder} lacks {error}; copy the whole model."
+        ) from error

@@ -1,0 +1,63 @@
+"""What every family gives the engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langcodes import standardize_tag, tag_is_valid
+
+from dragoman.neural.checkpoint import Checkpoint
+from dragoman.neural.generation import Rules
+from dragoman.neural.layers import Activation, Architecture
+from dragoman.neural.tokenizer import Tokenizer
+from dragoman.pool.errors import SetupError
+
+_ACTIVATIONS = {
+    "relu": Activation.RELU,
+    "gelu": Activation.GELU,
+    "gelu_new": Activation.GELU_TANH,
+    "gelu_pytorch_tanh": Activation.GELU_TANH,
+    "silu": Activation.SILU,
+    "swish": Activation.SILU,
+}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The model reads `before`, the tokens of `prefix` and the sentence, then `after`."""
+
+    rules: Rules
+    after: tuple[int, ...]
+    before: tuple[int, ...] = ()
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class Family:
+    architecture: Architecture
+    tokenizer: Tokenizer
+    rules: Rules
+    directions: Sequence[tuple[Sequence[str], Sequence[str]]]  # sources and targets, in BCP-47
+    prompt: Callable[[str, str], Prompt]  # raises KeyError for a language that it cannot name
+
+
+def activation(name: str) -> Activation:
+    if name not in _ACTIVATIONS:
+        raise SetupError(f"The activation {name} is not supported; use {', '.join(_ACTIVATIONS)}.")
+    return _ACTIVATIONS[name]
+
+
+def generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Older checkpoints keep these settings in config.json."""
+    newer = checkpoint.optional_json("generation_config.json")
+    return checkpoint.config | {key: value for key, value in newer.items() if value is not None}
+
+
+def language_tag(code: str) -> str | None:
+    """A checkpoint's name for a language in BCP-47: `deu` and `deu_Latn` are both `de`."""
+    return standardize_tag(code, macro=True) if tag_is_valid(code) else None
+
+
+def by_language(tokens: dict[str, int]) -> dict[str, int]:
+    """From codes to tokens, with the codes in BCP-47."""
+    return {tag: token for code, token in tokens.items() if (tag := language_tag(code))}

@@ -1,0 +1,59 @@
+"""M2M100 and NLLB: one token names the source language, and the output starts with the target's."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from dragoman.neural.checkpoint import Checkpoint, read_json
+from dragoman.neural.families.bart_layers import read_architecture
+from dragoman.neural.families.family import Family, Prompt, by_language, generation_config
+from dragoman.neural.generation import Rules
+from dragoman.neural.tokenizer import Pieces, Tokenizer, from_sentencepiece, from_tokenizer_json
+
+_LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}")
+
+
+def load(checkpoint: Checkpoint) -> Family:
+    config = checkpoint.config
+    pieces = _pieces(checkpoint)
+    tokens = list(filter(_LANGUAGE_TOKEN.fullmatch, pieces.ids))
+    languages = by_language({token.strip("_"): pieces.ids[token] for token in tokens})
+    rules = Rules.from_config(generation_config(checkpoint))
+    language_last = checkpoint.optional_json("tokenizer_config.json").get("legacy_behaviour")
+
+    def prompt(source: str, target: str) -> Prompt:
+        into_target, end = replace(rules, forced_first=languages[target]), pieces.ids["</s>"]
+        if language_last:
+            return Prompt(into_target, after=(end, languages[source]))
+        return Prompt(into_target, before=(languages[source],), after=(end,))
+
+    # In float32, as in training. Positions are counted from just after the padding token's id.
+    half = config["d_model"] // 2
+    frequencies = np.exp(np.arange(half, dtype=np.float32) * (-math.log(10000) / (half - 1)))
+    positions = np.arange(config["max_position_embeddings"], dtype=np.float32)
+    angles = np.outer(positions + config["pad_token_id"] + 1, frequencies)
+    return Family(
+        read_architecture(checkpoint, angles, norm_first=True),
+        Tokenizer(pieces, language_tokens=tokens),
+        rules,
+        [(list(languages), list(languages))] if languages else [],
+        prompt,
+    )
+
+
+def _pieces(checkpoint: Checkpoint) -> Pieces:
+    folder = checkpoint.folder
+    if not (folder / "vocab.json").exists():  # NLLB
+        return from_tokenizer_json(folder / "tokenizer.json")
+    # M2M100's language tokens follow its vocabulary, in the order in which they are listed.
+    ids = read_json(folder / "vocab.json")
+    settings = checkpoint.optional_json("tokenizer_config.json")
+    listed = (
+        checkpoint.optional_json("special_tokens_map.json").get("additional_special_tokens")
+        or settings.get("additional_special_tokens")
+        or settings.get("extra_special_tokens", ())
+    )
+    added = {token: len(ids) + index for index, token in enumerate(listed)}
+    return from_sentencepiece(folder / "sentencepiece.bpe.model")._replace(ids=added | ids)

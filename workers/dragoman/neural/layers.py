@@ -1,0 +1,119 @@
+"""What an encoder-decoder Transformer is made of, apart from any checkpoint or device.
+
+These values only describe. They hash by identity, so that a back end can keep its own prepared
+form of each, and a matrix is read from disk only when a back end asks for it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+class Activation(IntEnum):
+    NONE = 0
+    RELU = 1
+    GELU = 2
+    GELU_TANH = 3
+    SILU = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    name: str  # unique in its model
+    read: Callable[[], Floats]  # [outputs, inputs]
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`activation(scale * (x @ matrix.T) + bias)`."""
+
+    matrix: Matrix
+    bias: Floats | None = None
+    activation: Activation = Activation.NONE
+    scale: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    """Layer norm, or RMS norm where there is no bias."""
+
+    gain: Floats
+    bias: Floats | None
+    epsilon: float
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    matrix: Matrix  # [vocabulary, width]
+    scale: float = 1.0
+    positions: Floats | None = None  # [window, width]
+
+
+@dataclass(frozen=True, eq=False)
+class Heads:
+    count: int
+    size: int
+    scale: float  # multiplies each query-key product
+    # [count, 2 * window - 1], by key position - query position + window - 1
+    relative_bias: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return self.count * self.size
+
+
+@dataclass(frozen=True, eq=False)
+class SelfAttention:
+    norm: Norm
+    heads: Heads
+    query_key_value: Linear
+    output: Linear
+
+
+@dataclass(frozen=True, eq=False)
+class CrossAttention:
+    norm: Norm
+    heads: Heads
+    query: Linear
+    key_value: Linear
+    output: Linear
+
+
+@dataclass(frozen=True, eq=False)
+class FeedForward:
+    norm: Norm
+    up: Linear
+    down: Linear
+    gate: Linear | None = None  # multiplies the result of `up`
+
+
+@dataclass(frozen=True, eq=False)
+class EncoderLayer:
+    attention: SelfAttention
+    feed_forward: FeedForward
+
+
+@dataclass(frozen=True, eq=False)
+class DecoderLayer:
+    attention: SelfAttention
+    cross_attention: CrossAttention
+    feed_forward: FeedForward
+
+
+@dataclass(frozen=True, eq=False)
+class Architecture:
+    window: int  # the most positions on either side
+    norm_first: bool  # before each sublayer, or else after its residual sum
+    source_embedding: Embedding
+    encoder: Sequence[EncoderLayer]
+    encoder_norm: Norm | None
+    target_embedding: Embedding
+    decoder: Sequence[DecoderLayer]
+    decoder_norm: Norm | None
+    output: Linear
+    vocabulary_size: int

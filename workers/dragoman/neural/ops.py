@@ -1,0 +1,89 @@
+"""The few operations that a device supplies, and the inputs of one pass over them.
+
+There is no padding: a pass works on rows, one for each token, from any number of sentences. Keys
+and values live in a cache of numbered slots, and each row lists the slots that it attends to, so
+beams share their history and their sentence's encoding without copies.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
+
+Tensor = TypeVar("Tensor")
+
+MAX_CANDIDATES = 128
+
+
+class Row(NamedTuple):
+    token: int
+    position: int
+    slot: int  # where this token's key and value go
+    own_start: int  # self-attention reads `keys[own_start : own_start + own_count]`
+    own_count: int
+    source_start: int = 0  # cross-attention, likewise
+    source_count: int = 0
+
+
+class Inputs(NamedTuple):
+    rows: Sequence[tuple[int, ...]]  # each laid out as a Row
+    keys: Sequence[int]  # runs of slots, in order of position; rows that share a run are adjacent
+    candidates: int = 0  # how many next tokens each row wants
+
+
+class Candidates(NamedTuple):
+    """The likeliest next tokens of each row, best first."""
+
+    tokens: list[list[int]]
+    log_probabilities: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The most that one pass holds."""
+
+    source_rows: int = 512
+    target_rows: int = 96
+    slots: int = 16384  # the token budget of one batch
+
+
+class Ops(Protocol[Tensor]):
+    """Each operation takes and gives [rows, width], for the rows of the pass in progress."""
+
+    @property
+    def precision(self) -> str:
+        """Names the arithmetic, which is part of a model's version."""
+
+    def new_cache(self, slots: int, heads: Heads) -> Tensor: ...
+
+    def embed(self, embedding: Embedding) -> Tensor: ...
+
+    def norm(self, x: Tensor, norm: Norm) -> Tensor: ...
+
+    def linear(
+        self,
+        x: Tensor,
+        linear: Linear,
+        *,
+        norm: Norm | None = None,
+        times: Tensor | None = None,
+        plus: Tensor | None = None,
+    ) -> Tensor:
+        """`linear(norm(x)) * times + plus`."""
+
+    def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
+        """Stores each row's key and value, the last columns of `x`, in the row's slot."""
+
+    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
+        """Attends from each row's query, the first columns of `x`, to its own or source slots."""
+
+    def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
+        """The best of `log_softmax(logits) + penalty`, where a penalty is 0 or minus infinity."""
+
+    def capture(
+        self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Candidates]:
+        """Makes a pass from `forward`, which calls the same operations whatever the inputs."""
+
+    def close(self) -> None: ...

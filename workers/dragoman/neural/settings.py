@@ -1,0 +1,34 @@
+"""Which model to run, and on what."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+DEFAULT_MODEL = "google-t5/t5-small"
+
+Pair = Annotated[str, StringConstraints(pattern=r"^[\w-]+>[\w-]+$|^\w+-\w+$")]
+
+
+class ModelSettings(BaseModel):
+    """A plain string stands for a path with everything else left as it is."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    path: str = Field(min_length=1)  # a folder, or a hub name with an optional @revision
+    name: str | None = None  # what callers see; by default the hub's or the folder's name
+    pairs: tuple[Pair, ...] = ()  # "en-de" or "en>zh-Hant"; by default the checkpoint's own
+    prefix: str | None = None  # put before each sentence, in place of the checkpoint's own
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class DeviceSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "int8", "float32", "bfloat16"] = "auto"
+    threads: int | None = Field(default=None, ge=1, le=256)
+    kernel: Literal["avx512-vnni", "avx2", "library"] | None = None

@@ -1,0 +1,37 @@
+"""The folder for what can be made again but is slow to make: kernels, packed weights, word lists."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from dragoman.pool.errors import SetupError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DRAGOMAN_CACHE_DIR") or platformdirs.user_cache_dir("dragoman"))
+
+
+def cached_file(name: str, write: Callable[[BinaryIO], object]) -> Path:
+    """The path of a file that is written on first use. Other processes see all of it or none."""
+    path = cache_folder() / name
+    if path.exists():
+        return path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            with draft.open("wb") as file:
+                write(file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write to {cache_folder()} ({error.strerror}); "
+            "set DRAGOMAN_CACHE_DIR to a writable folder."
+        ) from error
+    return path

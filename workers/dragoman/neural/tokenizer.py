@@ -1,0 +1,91 @@
+"""Text to token ids and back, from whichever tokenizer files a checkpoint has."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sentencepiece import SentencePieceProcessor
+
+from dragoman.pool.errors import SetupError
+
+UNKNOWN = "\ufffd"  # stands for the unknown token in decoded text
+_SPACE = "\u2581"  # SentencePiece's sign for a space
+_UNKNOWN_PIECE = "<unk>"
+_CONTROL = re.compile(r"</?s>|<(pad|unk|mask|extra_id_\d+)>")
+_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+class Pieces(NamedTuple):
+    """A way to cut text into pieces, and those pieces' ids."""
+
+    split: Callable[[str], list[str]]  # a stretch outside the vocabulary comes back as it was
+    ids: Mapping[str, int]
+
+
+def from_sentencepiece(path: Path) -> Pieces:
+    try:
+        model = SentencePieceProcessor(model_file=str(path))
+    except (OSError, RuntimeError) as error:
+        raise SetupError(f"{path} is missing or damaged; copy the whole model.") from error
+    pieces = model.id_to_piece(list(range(len(model))))
+    return Pieces(model.encode_as_pieces, {piece: index for index, piece in enumerate(pieces)})
+
+
+def from_tokenizer_json(path: Path) -> Pieces:
+    import tokenizers
+
+    try:
+        model = tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise SetupError(f"{path} is missing or damaged; copy the whole model.") from error
+    model.no_truncation()
+    model.no_padding()
+    model.encode_special_tokens = True
+
+    def split(text: str) -> list[str]:
+        encoding = model.encode(text, add_special_tokens=False)
+        return [
+            text[start:end] if piece == _UNKNOWN_PIECE else piece
+            for piece, (start, end) in zip(encoding.tokens, encoding.offsets, strict=True)
+        ]
+
+    return Pieces(split, model.get_vocab())
+
+
+class Tokenizer:
+    """Text never yields a control or language token, however much it looks like one."""
+
+    def __init__(
+        self,
+        source: Pieces,
+        target_ids: Mapping[str, int] | None = None,
+        language_tokens: Collection[str] = (),
+    ) -> None:
+        self._split, self.ids = source
+        self._unknown = self.ids[_UNKNOWN_PIECE]
+        target_ids = target_ids or self.ids
+        self._special = {*language_tokens, *filter(_CONTROL.fullmatch, {*self.ids, *target_ids})}
+        self._spellings = {
+            index: _spelling(piece)
+            for piece, index in target_ids.items()
+            if piece not in self._special
+        }
+        # Every character that the model can write.
+        self.alphabet = frozenset(b"".join(self._spellings.values()).decode(errors="ignore"))
+        self._spellings[target_ids[_UNKNOWN_PIECE]] = UNKNOWN.encode()
+
+    def encode(self, text: str) -> list[int]:
+        pieces = self._split(text)
+        if not self._special.isdisjoint(pieces):
+            pieces = [p for piece in pieces for p in (piece if piece in self._special else [piece])]
+        return [self.ids.get(piece, self._unknown) for piece in pieces]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        spelled = b"".join([self._spellings.get(token, b"") for token in tokens])
+        return " ".join(spelled.decode(errors="replace").split())
+
+
+def _spelling(piece: str) -> bytes:
+    byte = _BYTE.fullmatch(piece)
+    return bytes.fromhex(byte[1]) if byte else piece.replace(_SPACE, " ").encode()

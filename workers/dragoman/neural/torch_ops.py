@@ -1,0 +1,152 @@
+"""The torch back end: CUDA cards, and the float32 reference on a CPU."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Matrix, Norm
+from dragoman.neural.ops import Candidates, Inputs, Row
+
+_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    Activation.NONE: lambda x: x,
+    Activation.RELU: functional.relu,
+    Activation.GELU: functional.gelu,
+    Activation.GELU_TANH: partial(functional.gelu, approximate="tanh"),
+    Activation.SILU: functional.silu,
+}
+
+
+class _Groups(NamedTuple):
+    """Rows that attend to the same slots, padded into rectangles."""
+
+    rows: Tensor  # [groups, queries]
+    slots: Tensor  # [groups, keys]
+    real_keys: Tensor  # [groups, 1, 1, keys]
+    places: Tensor  # [rows]: where each row lies in `rows.flatten()`
+
+
+class TorchOps:
+    """Matrices and the cache are in the given precision; sums and norms stay in float32."""
+
+    def __init__(self, device: str, precision: str, threads: int) -> None:
+        self.precision = precision
+        self._device = torch.device(device)
+        self._dtype = {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
+        self._matrix = cache(self._load_matrix)
+        self._constants: dict[int, tuple[Floats, Tensor]] = {}
+        self._groups = cache(self._find_groups)
+        torch.set_num_threads(threads)
+
+    def new_cache(self, slots: int, heads: Heads) -> Tensor:
+        shape = (slots, 2, heads.count, heads.size)
+        return torch.empty(shape, dtype=self._dtype, device=self._device)
+
+    def embed(self, embedding: Embedding) -> Tensor:
+        x = self._matrix(embedding.matrix)[self._column("token")].float() * embedding.scale
+        if embedding.positions is not None:
+            x += self._constant(embedding.positions)[self._column("position")]
+        return x
+
+    def norm(self, x: Tensor, norm: Norm) -> Tensor:
+        gain = self._constant(norm.gain)
+        if norm.bias is None:
+            return functional.rms_norm(x, gain.shape, gain, norm.epsilon)
+        return functional.layer_norm(x, gain.shape, gain, self._constant(norm.bias), norm.epsilon)
+
+    def linear(
+        self,
+        x: Tensor,
+        linear: Linear,
+        *,
+        norm: Norm | None = None,
+        times: Tensor | None = None,
+        plus: Tensor | None = None,
+    ) -> Tensor:
+        if norm is not None:
+            x = self.norm(x, norm)
+        if linear.scale != 1:
+            x = x * linear.scale
+        y = functional.linear(x.to(self._dtype), self._matrix(linear.matrix)).float()
+        if linear.bias is not None:
+            y += self._constant(linear.bias)
+        y = _ACTIVATIONS[linear.activation](y)
+        if times is not None:
+            y *= times
+        return y if plus is None else y + plus
+
+    def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
+        key_value = x[:, -2 * heads.width :].unflatten(1, cache.shape[1:])
+        cache[self._column("slot")] = key_value.to(self._dtype)
+
+    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
+        groups = self._groups("source" if source else "own")
+        queries = x[:, : heads.width].to(self._dtype)[groups.rows]
+        queries = queries.unflatten(2, (heads.count, heads.size)).transpose(1, 2)
+        keys, values = cache[groups.slots].permute(2, 0, 3, 1, 4)  # [groups, heads, keys, size]
+        mask = groups.real_keys
+        if heads.relative_bias is not None:
+            table = self._constant(heads.relative_bias)
+            distances = torch.arange(keys.shape[2], device=self._device)
+            distances = distances - self._column("position")[groups.rows, None]
+            bias = table[:, distances + table.shape[1] // 2].transpose(0, 1)
+            mask = bias.masked_fill(~mask, -torch.inf).to(self._dtype).contiguous()
+        context = functional.scaled_dot_product_attention(
+            queries, keys, values, attn_mask=mask, scale=heads.scale
+        )
+        return context.transpose(1, 2).reshape(-1, heads.width)[groups.places].float()
+
+    def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
+        scores = logits.log_softmax(-1) + self._constant(penalty)
+        best = scores.topk(self._inputs.candidates)
+        return torch.stack([best.indices.float(), best.values])  # exact up to 2**24 tokens
+
+    def capture(
+        self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Candidates]:
+        def run(inputs: Inputs) -> Candidates:
+            self._inputs = inputs
+            self._rows = np.array(inputs.rows, np.int64)
+            self._columns = torch.from_numpy(self._rows.T.copy()).to(self._device)
+            self._groups.cache_clear()
+            with torch.no_grad():
+                best = forward()
+            if best is None:
+                return Candidates([], [])
+            tokens, scores = best.cpu()
+            return Candidates(tokens.long().tolist(), scores.tolist())
+
+        return run
+
+    def close(self) -> None:
+        self._matrix.cache_clear()
+
+    def _column(self, field: str) -> Tensor:
+        return self._columns[Row._fields.index(field)]
+
+    def _find_groups(self, side: str) -> _Groups:
+        starts = self._rows[:, Row._fields.index(f"{side}_start")]
+        counts = self._rows[:, Row._fields.index(f"{side}_count")]
+        _, firsts, group, sizes = np.unique(
+            starts, return_index=True, return_inverse=True, return_counts=True
+        )
+        # Padding repeats the last real entry: an unwritten slot may hold NaN, which no mask hides.
+        rows = firsts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
+        offsets, lengths = np.arange(counts.max()), counts[firsts, None]
+        keys = np.array(self._inputs.keys, np.int64)
+        slots = keys[starts[firsts, None] + np.minimum(offsets, lengths - 1)]
+        places = group * rows.shape[1] + np.arange(len(starts)) - firsts[group]
+        parts = rows, slots, (offsets < lengths)[:, None, None, :], places
+        return _Groups(*(torch.from_numpy(part).to(self._device) for part in parts))
+
+    def _load_matrix(self, matrix: Matrix) -> Tensor:
+        return torch.tensor(matrix.read(), dtype=self._dtype, device=self._device)
+
+    def _constant(self, array: Floats) -> Tensor:
+        if id(array) not in self._constants:  # the entry holds the array, so its id stays its own
+            self._constants[id(array)] = array, torch.tensor(array, device=self._device)
+        return self._constants[id(array)][1]

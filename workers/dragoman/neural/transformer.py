@@ -1,0 +1,91 @@
+"""The forward pass of every model family, written once over a back end's operations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Generic
+
+import numpy as np
+
+from dragoman.neural.layers import (
+    Architecture,
+    CrossAttention,
+    FeedForward,
+    Linear,
+    Norm,
+    SelfAttention,
+)
+from dragoman.neural.ops import Capacity, Ops, Tensor
+
+
+class Transformer(Generic[Tensor]):
+    """`encode` fills the slots of source tokens; `decode` takes one step for every row.
+
+    Banned tokens are never proposed. With `renormalize`, the others share their probability.
+    """
+
+    def __init__(
+        self,
+        model: Architecture,
+        ops: Ops[Tensor],
+        capacity: Capacity,
+        slots: int,
+        banned: Sequence[int] = (),
+        renormalize: bool = False,
+    ) -> None:
+        self._model = model
+        self._ops = ops
+        self._caches = [ops.new_cache(slots, layer.attention.heads) for layer in model.decoder]
+        self._penalty = np.zeros(model.vocabulary_size, np.float32)
+        self._penalty[list(banned)] = -np.inf
+        self._output = model.output
+        if renormalize:
+            bias = self._penalty if model.output.bias is None else model.output.bias + self._penalty
+            self._output = replace(model.output, bias=bias)
+        self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
+        self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
+
+    def _encode(self) -> None:
+        model, ops = self._model, self._ops
+        x = ops.embed(model.source_embedding)
+        for layer in model.encoder:
+            # These keys are needed for one layer only, so they borrow the slots that the
+            # decoder's view of the source is about to fill.
+            x = self._attend_to_self(x, layer.attention, self._caches[0])
+            x = self._feed_forward(x, layer.feed_forward)
+        for reader, cache in zip(model.decoder, self._caches, strict=True):
+            cross = reader.cross_attention
+            key_value = ops.linear(x, cross.key_value, norm=model.encoder_norm)
+            ops.remember(key_value, cache, cross.heads)
+
+    def _decode(self) -> Tensor:
+        model, ops = self._model, self._ops
+        x = ops.embed(model.target_embedding)
+        for layer, cache in zip(model.decoder, self._caches, strict=True):
+            x = self._attend_to_self(x, layer.attention, cache)
+            x = self._attend_to_source(x, layer.cross_attention, cache)
+            x = self._feed_forward(x, layer.feed_forward)
+        return ops.top_k(ops.linear(x, self._output, norm=model.decoder_norm), self._penalty)
+
+    def _attend_to_self(self, x: Tensor, layer: SelfAttention, cache: Tensor) -> Tensor:
+        projected = self._enter(x, layer.query_key_value, layer.norm)
+        self._ops.remember(projected, cache, layer.heads)
+        context = self._ops.attend(projected, cache, layer.heads, source=False)
+        return self._leave(context, layer.output, layer.norm, x)
+
+    def _attend_to_source(self, x: Tensor, layer: CrossAttention, cache: Tensor) -> Tensor:
+        query = self._enter(x, layer.query, layer.norm)
+        context = self._ops.attend(query, cache, layer.heads, source=True)
+        return self._leave(context, layer.output, layer.norm, x)
+
+    def _feed_forward(self, x: Tensor, layer: FeedForward) -> Tensor:
+        gate = self._enter(x, layer.gate, layer.norm) if layer.gate else None
+        return self._leave(self._enter(x, layer.up, layer.norm, gate), layer.down, layer.norm, x)
+
+    def _enter(self, x: Tensor, linear: Linear, norm: Norm, gate: Tensor | None = None) -> Tensor:
+        return self._ops.linear(
+            x, linear, norm=norm if self._model.norm_first else None, times=gate
+        )
+
+    def _leave(self, x: Tensor, linear: Linear, norm: Norm, residual: Tensor) -> Tensor:
+        total = self._ops.linear(x, linear, plus=residual)
+        return total if self._model.norm_first else self._ops.norm(total, norm)

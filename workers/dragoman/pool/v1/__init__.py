@@ -1,0 +1,1 @@
+"""Generated from protos/dragoman/pool/v1 by `make stubs`."""
