@@ -57,7 +57,9 @@ class BeamSearch:
         for rank, (total, index, token) in enumerate(ranked):
             parent = parents[index]
             if not (at_limit or token in self._rules.end_tokens):
-                self.beams.append(Beam(total, (*parent.tokens, token), (*parent.slots, slots[index])))
+                self.beams.append(
+                    Beam(total, (*parent.tokens, token), (*parent.slots, slots[index]))
+                )
                 if len(self.beams) == self.size:
                     break
             elif rank < self.size:

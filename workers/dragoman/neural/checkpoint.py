@@ -68,7 +68,9 @@ class Checkpoint:
     def digest(self) -> str:
         """Of the content alone: the same wherever the folder is copied."""
         texts = [self.folder / name for name in _TEXT_FILES if (self.folder / name).exists()]
-        digests = [(path.name, self._file_digest(path)) for path in weight_files(self.folder) + texts]
+        digests = [
+            (path.name, self._file_digest(path)) for path in weight_files(self.folder) + texts
+        ]
         return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
 
     def has(self, name: str) -> bool:
@@ -101,7 +103,7 @@ class Checkpoint:
 
     @cached_property
     def _locations(self) -> dict[str, Path]:
-        locations = {}
+        locations: dict[str, Path] = {}
         for path in weight_files(self.folder):
             readable = self._converted(path) if path.suffix == ".bin" else path
             try:

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from dragoman.neural.beam_search import BeamSearch
 from dragoman.neural.checkpoint import Checkpoint
@@ -13,7 +13,6 @@ from dragoman.neural.devices import open_device
 from dragoman.neural.families import load_family
 from dragoman.neural.families.family import Family, Prompt, language_tag
 from dragoman.neural.hub import locate
-from dragoman.neural.long_sentences import split_to_fit
 from dragoman.neural.scheduler import Scheduler, Sentence, Slots
 from dragoman.neural.settings import DeviceSettings, ModelSettings
 from dragoman.neural.tokenizer import UNKNOWN
@@ -21,6 +20,7 @@ from dragoman.neural.transformer import Transformer
 from dragoman.neural.unknown_characters import Restorer
 from dragoman.pool.engine import MAX_BATCHES
 from dragoman.pool.errors import SetupError
+from dragoman.pool.long_sentences import split_to_fit
 from dragoman.pool.n_best import join_n_best
 from dragoman.pool.v1.job_pb2 import Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
@@ -82,6 +82,7 @@ class NeuralEngine:
         prompt = self._prompt(job.source_language_code, job.target_language_code)
         window = self._family.architecture.window
 
+        @cache
         def encode(text: str) -> list[int]:
             tokens = self._family.tokenizer.encode(prompt.prefix + text)
             return [*prompt.before, *tokens, *prompt.after]
@@ -89,7 +90,8 @@ class NeuralEngine:
         frame = len(encode(""))
         limit = min(frame + MAX_SOURCE_TOKENS, (window + frame) // 2)
         parts = []
-        for text, source in split_to_fit(job.text, encode, limit):
+        for text in split_to_fit(job.text, lambda text: len(encode(text)) <= limit):
+            source = encode(text)
             max_tokens = min(_OUTPUT_RATIO * len(source) + _OUTPUT_SLACK, window)
             search = BeamSearch(prompt.rules, job.beam_size, max_tokens)
             parts.append(Part(text, Sentence(job.id, source, search)))
@@ -184,7 +186,9 @@ def _stated_pair(family: Family, pair: str) -> tuple[Sequence[str], Sequence[str
     try:
         family.prompt(source, target)
     except KeyError as error:
-        raise SetupError(f"The model has no token for {error}; take {pair} out of pairs.") from error
+        raise SetupError(
+            f"The model has no token for {error}; take {pair} out of pairs."
+        ) from error
     return [source], [target]
 
 

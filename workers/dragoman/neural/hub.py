@@ -63,4 +63,6 @@ def _download(name: str, revision: str | None) -> Path:
             ) from error
         if any(folder.glob(weights)):
             return folder
-    raise SetupError(f"{name} has no safetensors or PyTorch weights on the hub; name another model.")
+    raise SetupError(
+        f"{name} has no safetensors or PyTorch weights on the hub; name another model."
+    )

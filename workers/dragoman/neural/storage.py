@@ -1,4 +1,4 @@
-"""The folder for what can be made again but is slow to make: kernels, packed weights, word lists."""
+"""The folder for what can be made again, but slowly: kernels, packed weights, word lists."""
 
 import os
 import tempfile

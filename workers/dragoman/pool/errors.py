@@ -1,5 +1,12 @@
-"""The error for anything that an operator can get wrong."""
+"""Errors for operators: what they can get wrong, and what they may see of the rest."""
+
+import traceback
 
 
 class SetupError(Exception):
     """Its message is one sentence that names the cause and the cure, to show without a trace."""
+
+
+def without_text(error: BaseException) -> str:
+    """An unexpected error for the log: its type and place. Its message may quote a user's text."""
+    return "".join([type(error).__name__, " at\n", *traceback.format_tb(error.__traceback__)])

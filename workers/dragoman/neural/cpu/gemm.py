@@ -119,7 +119,9 @@ def library_kernel(arguments: Any, part: int, parts: int) -> None:
     for strip in share(a.stride // STRIP, part, parts):
         for i in range(width):
             for j in range(STRIP):
-                weights[i, j] = np.int32(a.weights[weight_index(strip * STRIP + j, i, width)]) - OFFSET
+                weights[i, j] = (
+                    np.int32(a.weights[weight_index(strip * STRIP + j, i, width)]) - OFFSET
+                )
         sums = np.zeros((rows, STRIP), np.int32)
         for i in range(0, width, _EXACT_INPUTS):
             exact = slice(i, i + _EXACT_INPUTS)

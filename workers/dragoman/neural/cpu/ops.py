@@ -117,7 +117,9 @@ class CpuOps:
         blocks = padded(x.width, BLOCK) // BLOCK
         levels = self._buffer(blocks * BLOCK_BYTES, np.int8)
         scales, sums = self._buffer(1, np.float32), self._buffer(1, np.int32)
-        self._record_norm(x, norm, y=_NULL, levels=levels.array, scales=scales.array, sums=sums.array)
+        self._record_norm(
+            x, norm, y=_NULL, levels=levels.array, scales=scales.array, sums=sums.array
+        )
         y = self._floats(len(packed.scales))
         bias = np.zeros_like(packed.scales) if linear.bias is None else linear.bias
         arguments = gemm.LinearArguments(
@@ -179,7 +181,7 @@ class CpuOps:
         run = self._pass
         arguments = vocabulary.TopArguments(
             rows=run.rows,
-            count=run.candidates,
+            wanted=run.candidates,
             logits=logits.array,
             stride=logits.stride,
             vocabulary_size=logits.width,

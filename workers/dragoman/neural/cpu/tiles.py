@@ -62,7 +62,9 @@ def _pin(builder: Any, value: Any) -> Any:
 
 def _emit_avx2_block(builder: Any, rows: int, levels: Any, weights: Any) -> list[Any]:
     """One block by one panel, as [row, half of the panel]. Sums wrap, but end within int16."""
-    offsets = [_four_bytes(builder, levels, r * BLOCK_BYTES + BLOCK, _SHORTS_256) for r in range(rows)]
+    offsets = [
+        _four_bytes(builder, levels, r * BLOCK_BYTES + BLOCK, _SHORTS_256) for r in range(rows)
+    ]
     sums = [offsets[row] for row in range(rows) for _ in range(2)]
     for step in range(0, BLOCK, 4):
         halves = [
@@ -72,7 +74,9 @@ def _emit_avx2_block(builder: Any, rows: int, levels: Any, weights: Any) -> list
         for row in range(rows):
             inputs = _four_bytes(builder, levels, row * BLOCK_BYTES + step, _BYTES_256)
             for half in range(2):
-                pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, halves[half], inputs)
+                pairs = call(
+                    builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, halves[half], inputs
+                )
                 sums[row * 2 + half] = _pin(builder, builder.add(sums[row * 2 + half], pairs))
     return sums
 
@@ -124,7 +128,9 @@ def _emit_vnni(
                 inputs = _four_bytes(builder, block_levels, row * BLOCK_BYTES + step, _INTS_512)
                 for panel, column in enumerate(columns):
                     total = totals[row, panel]
-                    builder.store(emit_vpdpbusd(builder, builder.load(total), column, inputs), total)
+                    builder.store(
+                        emit_vpdpbusd(builder, builder.load(total), column, inputs), total
+                    )
     for row, panel in cells:
         result = at(builder, sums, row * STRIP + panel * PANEL, _INTS_512)
         builder.store(builder.load(totals[row, panel]), result)

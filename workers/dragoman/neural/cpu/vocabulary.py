@@ -53,7 +53,7 @@ def embed_kernel(arguments: Any, part: int, parts: int) -> None:
 
 class TopArguments(NamedTuple):
     rows: NDArray[np.int64]
-    count: NDArray[np.int64]
+    wanted: NDArray[np.int64]
     logits: Floats
     stride: int
     vocabulary_size: int
@@ -73,7 +73,7 @@ def _strip_peak(logits: Floats, start: int) -> Any:
 @inline
 def _select(a: TopArguments, logits: Floats, tokens: NDArray[np.int32], scores: Floats) -> Any:
     """Keeps the best allowed tokens in order, the lower id first on a tie. Gives the top logit."""
-    last = a.count[0] - 1
+    last = a.wanted[0] - 1
     for place in range(last + 1):
         tokens[place], scores[place] = 0, -np.inf
     peak = splat(-np.inf)
@@ -105,5 +105,5 @@ def top_kernel(arguments: Any, part: int, parts: int) -> None:
                 for i in range(STRIP // LANES):
                     mass = mass + exp(load(logits, start + i * LANES) - peak)
         normalizer = lane(peak, 0) + np.log(lane(total(mass), 0))
-        for place in range(a.count[0]):
+        for place in range(a.wanted[0]):
             scores[place] -= normalizer

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from dragoman.neural.layers import (
 )
 from dragoman.neural.tokenizer import Tokenizer, from_sentencepiece, from_tokenizer_json
 
+_DEFAULTS: dict[str, Any] = {"decoder_start_token_id": 0, "eos_token_id": 1}
 _TASK = re.compile(r"translation_([a-z]+)_to_([a-z]+)")
 
 
@@ -33,7 +35,7 @@ def load(checkpoint: Checkpoint) -> Family:
         if path.exists()
         else from_tokenizer_json(checkpoint.folder / "tokenizer.json")
     )
-    config = {"decoder_start_token_id": 0, "eos_token_id": 1} | generation_config(checkpoint)
+    config = _DEFAULTS | generation_config(checkpoint)
     tasks = {
         (match[1], match[2]): task
         for name, task in (config.get("task_specific_params") or {}).items()
@@ -71,7 +73,9 @@ class _Reader:
             target_embedding=embedding,
             decoder=self._decoder(),
             decoder_norm=self._norm("decoder.final_layer_norm"),
-            output=Linear(checkpoint.matrix(output), scale=config["d_model"] ** -0.5 if scaled else 1),
+            output=Linear(
+                checkpoint.matrix(output), scale=config["d_model"] ** -0.5 if scaled else 1
+            ),
             vocabulary_size=checkpoint.shape(output)[0],
         )
 
@@ -79,7 +83,9 @@ class _Reader:
         heads = self._relative_heads("encoder")
         blocks = [f"encoder.block.{index}.layer" for index in range(self._config["num_layers"])]
         return [
-            EncoderLayer(self._self_attention(f"{block}.0", heads), self._feed_forward(f"{block}.1"))
+            EncoderLayer(
+                self._self_attention(f"{block}.0", heads), self._feed_forward(f"{block}.1")
+            )
             for block in blocks
         ]
 
@@ -110,7 +116,9 @@ class _Reader:
         down = self._linear(name, "wo")
         if not kind.startswith("gated-"):
             return FeedForward(norm, self._linear(name, "wi", function), down)
-        return FeedForward(norm, self._linear(name, "wi_0", function), down, self._linear(name, "wi_1"))
+        return FeedForward(
+            norm, self._linear(name, "wi_0", function), down, self._linear(name, "wi_1")
+        )
 
     def _linear(self, name: str, parts: str, function: Activation = Activation.NONE) -> Linear:
         matrix = self._checkpoint.matrix(*(f"{name}.{part}.weight" for part in parts.split()))

@@ -1,0 +1,133 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from typing import TYPE_CHECKING, Any, Generic
+
+import grpc
+
+from dragoman.client import calls
+from dragoman.client.calls import Attempts, Id, Ledger, Options
+from dragoman.client.results import Model, Result, read_model, read_result
+from dragoman.v1 import translation_pb2 as api
+from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
+
+if TYPE_CHECKING:
+    from typing import Self
+
+    from typing_extensions import Unpack
+
+
+class AsyncClient:
+    """Client's methods, to await. Make it on the event loop that will use it."""
+
+    def __init__(
+        self, address: str = calls.DEFAULT_ADDRESS, *, retries: int = calls.DEFAULT_RETRIES
+    ) -> None:
+        self._channel = grpc.aio.insecure_channel(address, calls.CHANNEL_OPTIONS)
+        self._stub = TranslationServiceStub(self._channel)
+        self._retries = retries
+
+    async def translate(
+        self,
+        texts: Iterable[str],
+        *,
+        source: str,
+        target: str,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> list[Result]:
+        request = calls.batch_request(texts, source, target, options)
+        response = await self._call(self._stub.Translate, request, timeout)
+        return list(map(read_result, response.results))
+
+    async def translate_stream(
+        self,
+        items: Iterable[tuple[Id, str]] | AsyncIterable[tuple[Id, str]],
+        *,
+        source: str,
+        target: str,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> AsyncIterator[tuple[Id, Result]]:
+        ledger: Ledger[Id] = Ledger(source, target, options)
+        attempts, reader = Attempts(timeout, self._retries), _Reader(ledger, items)
+        try:
+            while True:
+                call = self._stub.StreamTranslate(reader.requests(), timeout=attempts.timeout)
+                try:
+                    async for response in call:
+                        attempts.failures = 0
+                        yield ledger.settle(response)
+                    break
+                except grpc.RpcError as failure:
+                    await asyncio.sleep(attempts.pause_after(failure))
+                finally:
+                    call.cancel()
+        finally:
+            reader.close()
+        if ledger.input_error:
+            raise ledger.input_error
+
+    async def list_models(self, *, timeout: float | None = None) -> list[Model]:
+        response = await self._call(self._stub.ListModels, api.ListModelsRequest(), timeout)
+        return list(map(read_model, response.models))
+
+    async def purge_cache(self, *, timeout: float | None = None) -> None:
+        await self._call(self._stub.PurgeCache, api.PurgeCacheRequest(), timeout)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _call(self, method: Any, request: object, timeout: float | None) -> Any:
+        attempts = Attempts(timeout, self._retries)
+        while True:
+            try:
+                return await method(request, timeout=attempts.timeout)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(attempts.pause_after(failure))
+
+
+class _Reader(Generic[Id]):
+    """Reads the caller's items in a task of its own, which a broken call does not cancel."""
+
+    def __init__(
+        self, ledger: Ledger[Id], items: Iterable[tuple[Id, str]] | AsyncIterable[tuple[Id, str]]
+    ) -> None:
+        self._ledger = ledger
+        self._items = aiter(items) if isinstance(items, AsyncIterable) else iter(items)
+        self._reading: asyncio.Task[None] | None = None
+
+    async def requests(self) -> AsyncIterator[api.StreamTranslateRequest]:
+        ledger = self._ledger
+        for number in itertools.count(ledger.first_unanswered):
+            if number == ledger.count and not ledger.complete:
+                if self._reading is None or self._reading.done():
+                    self._reading = asyncio.create_task(self._read())
+                await asyncio.shield(self._reading)
+            if number == ledger.count:
+                return
+            if request := ledger.request(number):
+                yield request
+
+    def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+
+    async def _read(self) -> None:
+        items = self._items
+        try:
+            self._ledger.add(
+                await anext(items) if isinstance(items, AsyncIterator) else next(items)
+            )
+        except Exception as error:
+            self._ledger.end(error)

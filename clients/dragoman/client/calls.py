@@ -1,0 +1,116 @@
+"""What the two clients share: requests, the retry policy, and a stream's unanswered texts."""
+
+import json
+import math
+import random
+import time
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+import grpc
+
+from dragoman.client.results import Result, TranslationError, read_result
+from dragoman.v1 import translation_pb2 as api
+
+Id = TypeVar("Id")
+
+DEFAULT_ADDRESS = "localhost:50051"
+DEFAULT_RETRIES = 8
+CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
+]
+_PRIORITIES = {None: None, "interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK}
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+
+
+class Options(TypedDict, total=False):
+    model: str | None
+    beam_size: int | None
+    n_best: int | None
+    priority: Literal["interactive", "bulk"] | None
+    no_store: bool
+
+
+def request_fields(source: str, target: str, options: Options) -> dict[str, Any]:
+    fields: dict[str, Any] = {"source_language_code": source, "target_language_code": target}
+    if options:
+        if (priority := options.get("priority")) not in _PRIORITIES:
+            raise ValueError(f"priority is {priority!r}; use 'interactive' or 'bulk'.")
+        given: dict[str, Any] = {**options, "priority": _PRIORITIES[priority]}
+        fields["options"] = api.Options(**given)
+    return fields
+
+
+def batch_request(
+    texts: Iterable[str], source: str, target: str, options: Options
+) -> api.TranslateRequest:
+    if isinstance(texts, str):
+        raise TypeError("texts is one string; pass a list of strings.")
+    return api.TranslateRequest(texts=texts, **request_fields(source, target, options))
+
+
+class Attempts:
+    """One call's deadline and retries. The deadline covers all attempts and the pauses between."""
+
+    def __init__(self, timeout: float | None, retries: int) -> None:
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+        self._retries = retries
+        self.failures = 0
+
+    @property
+    def timeout(self) -> float | None:
+        return None if self._deadline == math.inf else self._deadline - time.monotonic()
+
+    def pause_after(self, failure: Any) -> float:
+        """Seconds to wait after a grpc.RpcError. Raises if another attempt is pointless."""
+        code = failure.code()
+        reason = dict(tuple(failure.trailing_metadata() or ())).get("dragoman-reason", "")
+        pause = min(_FIRST_PAUSE * 2.0 ** min(self.failures, 16), _LONGEST_PAUSE)
+        pause *= random.uniform(0.5, 1.0)
+        self.failures += 1
+        # gRPC's own refusal of an oversized message is RESOURCE_EXHAUSTED too, but has no reason.
+        exhausted = code == grpc.StatusCode.RESOURCE_EXHAUSTED and reason
+        if (
+            not (code == grpc.StatusCode.UNAVAILABLE or exhausted)
+            or self.failures > self._retries
+            or time.monotonic() + pause >= self._deadline
+        ):
+            raise TranslationError(failure.details() or code.name, code, reason) from None
+        return pause
+
+
+class Ledger(Generic[Id]):
+    """A stream's texts, numbered as they are read and kept until answered, to send again."""
+
+    def __init__(self, source: str, target: str, options: Options) -> None:
+        self.count = 0
+        self.complete = False  # nothing more will be added
+        self.input_error: Exception | None = None
+        self._fields = request_fields(source, target, options)
+        self._unanswered: dict[int, tuple[Id, api.StreamTranslateRequest]] = {}
+
+    @property
+    def first_unanswered(self) -> int:
+        return min(self._unanswered.copy(), default=self.count)
+
+    def add(self, item: tuple[Id, str]) -> None:
+        caller_id, text = item
+        request = api.StreamTranslateRequest(id=str(self.count), text=text, **self._fields)
+        self._unanswered[self.count] = caller_id, request
+        self.count += 1
+
+    def end(self, error: Exception) -> None:
+        """The input is over, or broke. Texts already read are still answered."""
+        if not isinstance(error, StopIteration | StopAsyncIteration):
+            self.input_error = error
+        self.complete = True
+
+    def request(self, number: int) -> api.StreamTranslateRequest | None:
+        entry = self._unanswered.get(number)
+        return entry[1] if entry else None
+
+    def settle(self, response: api.StreamTranslateResponse) -> tuple[Id, Result]:
+        return self._unanswered.pop(int(response.id))[0], read_result(response.result)

@@ -1,0 +1,165 @@
+"""The long-running processes: a gateway, a worker, or both together."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import prometheus_client
+import uvloop
+from prometheus_client import CollectorRegistry
+
+from dragoman.cli.settings import Settings
+from dragoman.neural.settings import ModelSettings
+from dragoman.pool.engine import Engine
+from dragoman.pool.errors import SetupError
+from dragoman.pool.local_queue import LocalConsumer, LocalProducer
+from dragoman.pool.queue import Producer
+from dragoman.pool.redis_queue import RedisConsumer, RedisProducer
+from dragoman.pool.worker import Worker
+from dragoman.pool.worker_metrics import WorkerMetrics
+
+GATEWAY_METRICS_PORT = 9464
+_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
+
+_log = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, supervised: bool) -> None:
+    """A supervised worker says on its output when it is ready, and drains when its input closes."""
+    if len(settings.models) != 1:
+        raise SetupError("A worker runs one model; choose it with --model.")
+    consumer = RedisConsumer(_require_redis(settings), settings.lease_seconds)
+    metrics = WorkerMetrics(_export_metrics(settings.host, settings.metrics_port))
+    worker = Worker(_open_engine(settings.models[0], settings), consumer, metrics)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: worker.drain())
+
+    def follow_supervisor() -> None:
+        worker.announced.wait(settings.lease_seconds)
+        with contextlib.suppress(OSError):
+            os.write(sys.stdout.fileno(), b"ready\n")
+            os.read(sys.stdin.fileno(), 1)
+        worker.drain()
+
+    if supervised:
+        threading.Thread(target=follow_supervisor, daemon=True).start()
+    worker.run()
+
+
+def run_gateway(settings: Settings, with_workers: bool) -> None:
+    if not with_workers:
+        _require_redis(settings)
+    port = GATEWAY_METRICS_PORT if settings.metrics_port is None else settings.metrics_port
+    registry = _export_metrics(settings.host, port)
+    engines = _open_engines(settings) if with_workers and not settings.redis else []
+
+    async def serve() -> None:
+        stop = asyncio.Event()
+        async with _service(settings, engines, with_workers, registry) as address:
+            for number in _STOP_SIGNALS:
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            _log.info("Listening for gRPC on %s", address)
+            await stop.wait()
+            _log.info("Draining")
+
+    uvloop.run(serve())
+
+
+@contextlib.contextmanager
+def private_service(settings: Settings) -> Iterator[str]:
+    """The whole service inside this process, on a free loopback port. Gives its address."""
+    private = {"host": "127.0.0.1", "port": 0, "redis": None, "cache_redis": None}
+    settings = settings.model_copy(update=private | {"drain_seconds": 0})
+    service = _service(settings, _open_engines(settings), True, CollectorRegistry())
+    loop = uvloop.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        address = asyncio.run_coroutine_threadsafe(service.__aenter__(), loop).result()
+        try:
+            yield address
+        finally:
+            asyncio.run_coroutine_threadsafe(service.__aexit__(None, None, None), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+
+
+@contextlib.asynccontextmanager
+async def _service(
+    settings: Settings, engines: list[Engine], with_workers: bool, registry: CollectorRegistry
+) -> AsyncIterator[str]:
+    """The workers start before the gateway and stop after it, so that it drains in full."""
+    from dragoman.cli.supervisor import worker_processes
+    from dragoman.gateway.server import Gateway
+
+    async with contextlib.AsyncExitStack() as stack:
+        producer: Producer
+        if settings.redis is None:
+            producer = local = LocalProducer()
+            await stack.enter_async_context(_worker_threads(engines, local, registry))
+        else:
+            producer = RedisProducer(settings.redis)
+            if with_workers:
+                await stack.enter_async_context(worker_processes(settings))
+        gateway = Gateway(settings, producer, settings.cache_redis or settings.redis, registry)
+        yield await stack.enter_async_context(gateway.running())
+
+
+@contextlib.asynccontextmanager
+async def _worker_threads(
+    engines: list[Engine], queue: LocalProducer, registry: CollectorRegistry
+) -> AsyncIterator[None]:
+    metrics = WorkerMetrics(registry)
+    workers = [Worker(engine, LocalConsumer(queue), metrics) for engine in engines]
+    with ThreadPoolExecutor(len(workers), "worker") as threads:
+        runs = [asyncio.wrap_future(threads.submit(worker.run)) for worker in workers]
+        try:
+            for worker in workers:
+                await asyncio.to_thread(worker.announced.wait)
+            yield
+        finally:
+            for worker in workers:
+                worker.drain()
+            await asyncio.gather(*runs)
+
+
+def _open_engines(settings: Settings) -> list[Engine]:
+    return [_open_engine(model, settings) for model in settings.models]
+
+
+def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
+    from dragoman.neural.engine import NeuralEngine
+
+    _log.info("Loading %s", model.path)
+    return NeuralEngine(model, settings)
+
+
+def _require_redis(settings: Settings) -> str:
+    if settings.redis is None:
+        raise SetupError(
+            "Gateways and workers meet in Redis; give --redis, or run `dragoman serve`."
+        )
+    return settings.redis
+
+
+def _export_metrics(host: str, port: int | None) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    if port is not None:
+        prometheus_client.disable_created_metrics()
+        prometheus_client.ProcessCollector(registry=registry)
+        try:
+            server, _ = prometheus_client.start_http_server(port, host, registry)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot serve metrics on {host}:{port} ({error.strerror}); "
+                "give another --metrics-port."
+            ) from error
+        _log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
+    return registry

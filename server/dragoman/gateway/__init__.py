@@ -1,0 +1,1 @@
+"""The gateway: gRPC handlers, routing, the cache, limits and metrics."""

@@ -1,0 +1,41 @@
+"""Why a call or one of its texts was refused."""
+
+from grpc import StatusCode
+
+from dragoman.v1.translation_pb2 import Error
+
+
+class RefusalError(Exception):
+    """Its message is one sentence for the caller, with the cause and the cure."""
+
+    def __init__(self, code: StatusCode, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+
+    @property
+    def retryable(self) -> bool:
+        """Such a refusal ends the whole call. Any other can belong to a single text."""
+        return self.code in (StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED)
+
+    def as_message(self) -> Error:
+        return Error(code=self.code.value[0], reason=self.reason, message=str(self))
+
+
+def invalid(reason: str, message: str) -> RefusalError:
+    return RefusalError(StatusCode.INVALID_ARGUMENT, reason, message)
+
+
+def no_workers(what: str) -> RefusalError:
+    message = f"No worker is serving {what} just now; try again shortly."
+    return RefusalError(StatusCode.UNAVAILABLE, "NO_WORKERS", message)
+
+
+def redis_down() -> RefusalError:
+    message = "The gateway cannot reach Redis; try again shortly."
+    return RefusalError(StatusCode.UNAVAILABLE, "REDIS_DOWN", message)
+
+
+def quoted(value: str) -> str:
+    """A caller's value, short enough for a status message."""
+    return repr(value if len(value) <= 80 else value[:80] + "…")

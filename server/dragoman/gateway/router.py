@@ -1,0 +1,113 @@
+"""Which models are served, and which one a request goes to."""
+
+import time
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import langcodes
+from grpc import StatusCode
+
+from dragoman.gateway.errors import RefusalError, invalid, no_workers, quoted
+from dragoman.v1.translation_pb2 import Engine, Model
+
+# A model whose workers have gone is an outage for this long, and only then unknown. Meanwhile its
+# cached translations are still served.
+_REMEMBERED_SECONDS = 3600.0
+_LONGEST_CODE = 35
+_SAME_LANGUAGE = 6  # CLDR's distance: above any between regions, below any between scripts
+_MOST_LISTED = 40
+
+
+class Route(NamedTuple):
+    model: str
+    version: str
+    engine: Engine
+    source: str  # as the model names them
+    target: str
+
+
+class Router:
+    def __init__(self) -> None:
+        self.models: dict[tuple[str, str], Model] = {}  # by name and version
+        self.route = lru_cache(4096)(self._find_route)
+        self._seen: dict[tuple[str, str], float] = {}
+
+    def update(self, workers: Sequence[Model]) -> None:
+        now = time.monotonic()
+        before = {key: model.worker_count for key, model in self.models.items()}
+        for model in self.models.values():
+            model.worker_count = 0
+        for worker in workers:
+            key = worker.name, worker.version
+            if key not in self.models:
+                self.models[key] = Model()
+                self.models[key].CopyFrom(worker)
+            else:
+                self.models[key].worker_count += worker.worker_count
+            self._seen[key] = now
+        for key in [key for key, seen in self._seen.items() if now - seen > _REMEMBERED_SECONDS]:
+            del self.models[key], self._seen[key]
+        if before != {key: model.worker_count for key, model in self.models.items()}:
+            self.route.cache_clear()
+
+    def live_models(self) -> list[Model]:
+        return [model for _, model in sorted(self.models.items()) if model.worker_count]
+
+    def seconds_unseen(self, route: Route) -> float:
+        """Since any worker, even a draining one, last announced the route's model."""
+        return time.monotonic() - self._seen.get((route.model, route.version), -float("inf"))
+
+    def _find_route(self, source: str, target: str, name: str) -> Route:
+        for field, code in ("source", source), ("target", target):
+            if len(code) > _LONGEST_CODE or not langcodes.tag_is_valid(code):
+                message = f"The {field} language {quoted(code)} is not a BCP-47 code, as 'en' is."
+                raise invalid("BAD_LANGUAGE_CODE", message)
+        models = [model for model in self.models.values() if name in ("", model.name)]
+        for model in sorted(models, key=self._preference):
+            for direction in model.directions:
+                found_source = _closest(source, direction.source_language_codes)
+                found_target = _closest(target, direction.target_language_codes)
+                if found_source and found_target:
+                    return Route(
+                        model.name, model.version, model.engine, found_source, found_target
+                    )
+        live = self.live_models()
+        if not live:
+            raise no_workers("any model")
+        if not models:
+            served = _listed(model.name for model in live)
+            message = f"The model {quoted(name)} is not served; use {served}."
+            raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_MODEL", message)
+        models = [model for model in models if model.worker_count] or models
+        pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in _pairs(model))
+        message = f"{name or 'This service'} does not translate {source} to {target}; use {pairs}."
+        raise invalid("UNSUPPORTED_LANGUAGE_PAIR", message)
+
+    def _preference(self, model: Model) -> tuple[bool, int, str, int, float, str]:
+        """Live first; then a specialist before a multilingual model; then the better staffed."""
+        live = model.worker_count > 0
+        recency = 0.0 if live else -self._seen[model.name, model.version]
+        return not live, len(_pairs(model)), model.name, -model.worker_count, recency, model.version
+
+
+def _closest(code: str, served: Sequence[str]) -> str | None:
+    if code in served:
+        return code
+    return langcodes.closest_supported_match(code, list(served), _SAME_LANGUAGE)
+
+
+def _pairs(model: Model) -> list[tuple[str, str]]:
+    return [
+        (source, target)
+        for direction in model.directions
+        for source in direction.source_language_codes
+        for target in direction.target_language_codes
+    ]
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = sorted(set(names))
+    rest = len(distinct) - _MOST_LISTED
+    more = f" or one of {rest} more that ListModels gives" if rest > 0 else ""
+    return ", ".join(distinct[:_MOST_LISTED]) + more

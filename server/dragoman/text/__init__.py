@@ -1,0 +1,1 @@
+"""Text as callers send it, taken apart for translation and put back together."""

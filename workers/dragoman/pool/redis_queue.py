@@ -1,0 +1,197 @@
+"""The queues as Redis Streams, each read by one consumer group.
+
+An entry is deleted when it is answered or withdrawn, so a stream's length is the queue's depth.
+Replies go to one list for each gateway. All times are Redis's own, so clocks need not agree.
+"""
+
+import contextlib
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from redis import ResponseError
+
+from dragoman.pool.queue import PRIORITIES, Delivery, QueueName, Survey, queues_of
+from dragoman.pool.redis_connection import LONGEST_BLOCK, as_queue_down, connect, connect_async
+from dragoman.pool.v1.job_pb2 import Job, Reply
+from dragoman.v1.translation_pb2 import Model
+
+_GROUP = "workers"
+_WORKERS = ["dragoman:{workers}:models", "dragoman:{workers}:expiry"]
+_GATEWAY_SECONDS = 60  # how long a dead gateway's keys stay
+
+_NOW = "local time = redis.call('TIME'); local now = time[1] + time[2] / 1e6"
+# Refuses what does not fit; MAXLEN would drop the oldest unread jobs.
+_SUBMIT = """
+local receipts = {}
+for i = 1, math.min(#ARGV - 1, ARGV[1] - redis.call('XLEN', KEYS[1])) do
+    receipts[i] = redis.call('XADD', KEYS[1], '*', 'job', ARGV[i + 1])
+end
+return receipts
+"""
+# Keys and arguments come in pairs: a stream and a reply list; a receipt and a reply.
+_FINISH = f"""
+for i = 1, #KEYS, 2 do
+    redis.call('XACK', KEYS[i], '{_GROUP}', ARGV[i])
+    if redis.call('XDEL', KEYS[i], ARGV[i]) == 1 then
+        redis.call('RPUSH', KEYS[i + 1], ARGV[i + 1])
+        redis.call('EXPIRE', KEYS[i + 1], {_GATEWAY_SECONDS})
+    end
+end
+"""
+_ANNOUNCE = f"""{_NOW}
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1])
+"""
+_LIVE_WORKERS = f"""{_NOW}
+for _, worker in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', now)) do
+    redis.call('HDEL', KEYS[1], worker)
+    redis.call('ZREM', KEYS[2], worker)
+end
+return redis.call('HVALS', KEYS[1])
+"""
+# Deleting a consumer loses its pending jobs, so this looks and deletes in one step.
+_FORGET_CONSUMERS = f"""
+for _, consumer in ipairs(redis.call('XINFO', 'CONSUMERS', KEYS[1], '{_GROUP}')) do
+    local name, pending, idle = consumer[2], consumer[4], consumer[6]
+    if pending == 0 and idle > 60000 then
+        redis.call('XGROUP', 'DELCONSUMER', KEYS[1], '{_GROUP}', name)
+    end
+end
+"""
+
+
+def stream_key(queue: QueueName) -> str:
+    return f"dragoman:jobs:{{{queue.model}@{queue.version}}}:{PRIORITIES[queue.priority]}"
+
+
+def _reply_key(gateway: str) -> str:
+    return f"dragoman:replies:{gateway}"
+
+
+class RedisProducer:
+    """Call it from tasks that no caller can cancel: a cancelled read closes its connection."""
+
+    def __init__(self, url: str) -> None:
+        self.id = uuid.uuid4().hex
+        self._redis = connect_async(url)
+        self._submit = self._redis.register_script(_SUBMIT)
+        self._live_workers = self._redis.register_script(_LIVE_WORKERS)
+
+    async def submit(self, queue: QueueName, jobs: Sequence[Job], limit: int) -> list[str]:
+        encoded = [job.SerializeToString() for job in jobs]
+        with as_queue_down():
+            receipts = await self._submit([stream_key(queue)], [limit, *encoded])
+        return [receipt.decode() for receipt in receipts]
+
+    async def withdraw(self, queue: QueueName, receipts: Sequence[str]) -> None:
+        key = stream_key(queue)
+        with as_queue_down():
+            await self._redis.pipeline().xack(key, _GROUP, *receipts).xdel(key, *receipts).execute()
+
+    async def replies(self) -> list[Reply]:
+        key = _reply_key(self.id)
+        with as_queue_down():
+            found = await self._redis.blmpop(LONGEST_BLOCK, 1, key, direction="LEFT", count=1024)
+        return [Reply.FromString(encoded) for encoded in found[1]] if found else []
+
+    async def survey(self) -> Survey:
+        with as_queue_down():
+            workers = [Model.FromString(each) for each in await self._live_workers(_WORKERS)]
+            queues = list({queue for model in workers for queue in queues_of(model)})
+            pipeline = self._redis.pipeline(transaction=False)
+            for queue in queues:
+                pipeline.xlen(stream_key(queue))
+            # A flush or a restart that took the jobs took this too.
+            pipeline.set(f"dragoman:gateways:{self.id}", 1, ex=_GATEWAY_SECONDS, get=True)
+            *depths, marker = await pipeline.execute()
+        return Survey(workers, dict(zip(queues, depths, strict=True)), intact=marker is not None)
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+
+class RedisConsumer:
+    def __init__(self, url: str, lease: float) -> None:
+        self._id = uuid.uuid4().hex
+        self._lease = lease
+        self._streams: set[str] = set()
+        self._redis = connect(url)
+        self._announce = self._redis.register_script(_ANNOUNCE)
+        self._finish = self._redis.register_script(_FINISH)
+
+    def announce(self, model: Model) -> None:
+        with as_queue_down():
+            self._announce(_WORKERS, [self._id, model.SerializeToString(), self._lease])
+
+    def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]:
+        key, block = stream_key(queue), max(round(min(wait, LONGEST_BLOCK) * 1000), 1)
+        pipeline = self._redis.pipeline(transaction=False)
+        pipeline.xreadgroup(_GROUP, self._id, {key: ">"}, count=count, block=block).time()
+        with as_queue_down():
+            found, now = pipeline.execute(raise_on_error=False)
+            if isinstance(found, ResponseError):  # no group yet, or no longer
+                self._create_group(key)
+                return []
+        self._streams.add(key)
+        return [_delivery(queue, entry, now, 1) for _, entries in found for entry in entries]
+
+    def reclaim(self, queue: QueueName) -> Delivery | None:
+        key, idle = stream_key(queue), round(self._lease * 1000)
+        with as_queue_down(), contextlib.suppress(ResponseError):  # no group, so nothing pending
+            for pending in self._redis.xpending_range(key, _GROUP, "-", "+", 8, idle=idle):
+                for entry in self._redis.xclaim(
+                    key, _GROUP, self._id, idle, [pending["message_id"]]
+                ):
+                    return _delivery(
+                        queue, entry, self._redis.time(), pending["times_delivered"] + 1
+                    )
+        return None
+
+    def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
+        receipts: defaultdict[QueueName, list[str]] = defaultdict(list)
+        for delivery in deliveries:
+            receipts[delivery.queue].append(delivery.receipt)
+        kept: set[tuple[QueueName, str]] = set()
+        for queue, wanted in receipts.items():
+            with as_queue_down(), contextlib.suppress(ResponseError):  # no group, so all are lost
+                # With JUSTID this does not count as a delivery.
+                found = self._redis.xclaim(
+                    stream_key(queue), _GROUP, self._id, 0, wanted, justid=True
+                )
+                kept.update((queue, receipt.decode()) for receipt in found)
+        return [each for each in deliveries if (each.queue, each.receipt) not in kept]
+
+    def finish(self, answers: Sequence[tuple[Delivery, Reply]]) -> None:
+        keys: list[str] = []
+        arguments: list[str | bytes] = []
+        for delivery, reply in answers:
+            keys += stream_key(delivery.queue), _reply_key(delivery.job.gateway)
+            arguments += delivery.receipt, reply.SerializeToString()
+        with as_queue_down():
+            self._finish(keys, arguments)
+
+    def close(self) -> None:
+        with as_queue_down(), self._redis:
+            self._announce(_WORKERS, [self._id, b"", -1])
+            for key in self._streams:
+                self._redis.eval(_FORGET_CONSUMERS, 1, key)
+
+    def _create_group(self, key: str) -> None:
+        try:
+            self._redis.xgroup_create(key, _GROUP, id="0", mkstream=True)
+        except ResponseError as error:
+            if not str(error).startswith("BUSYGROUP"):  # another worker was first
+                raise
+
+
+def _delivery(queue: QueueName, entry: Any, now: tuple[int, int], attempt: int) -> Delivery:
+    receipt, fields = entry[0].decode(), entry[1]
+    try:
+        job = Job.FromString(fields[b"job"])
+    except (DecodeError, KeyError):
+        job = Job()  # with no time to live, so the worker clears it away
+    waited = now[0] + now[1] / 1e6 - int(receipt.partition("-")[0]) / 1000
+    return Delivery(job, queue, receipt, max(waited, 0.0), attempt)
