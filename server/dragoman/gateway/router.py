@@ -1,5 +1,6 @@
 """Which models are served, and which one a request goes to."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -56,7 +57,7 @@ class Router:
 
     def seconds_unseen(self, route: Route) -> float:
         """Since any worker, even a draining one, last announced the route's model."""
-        return time.monotonic() - self._seen.get((route.model, route.version), -float("inf"))
+        return time.monotonic() - self._seen.get((route.model, route.version), -math.inf)
 
     def _find_route(self, source: str, target: str, name: str) -> Route:
         for field, code in ("source", source), ("target", target):
@@ -84,11 +85,10 @@ class Router:
         message = f"{name or 'This service'} does not translate {source} to {target}; use {pairs}."
         raise invalid("UNSUPPORTED_LANGUAGE_PAIR", message)
 
-    def _preference(self, model: Model) -> tuple[bool, int, str, int, float, str]:
-        """Live first; then a specialist before a multilingual model; then the better staffed."""
-        live = model.worker_count > 0
-        recency = 0.0 if live else -self._seen[model.name, model.version]
-        return not live, len(_pairs(model)), model.name, -model.worker_count, recency, model.version
+    def _preference(self, model: Model) -> tuple[float, int, str, int, str]:
+        """Live, or else seen last; then a specialist before a generalist; then better staffed."""
+        absence = -math.inf if model.worker_count else -self._seen[model.name, model.version]
+        return absence, len(_pairs(model)), model.name, -model.worker_count, model.version
 
 
 def _closest(code: str, served: Sequence[str]) -> str | None:

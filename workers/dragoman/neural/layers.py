@@ -116,4 +116,5 @@ class Architecture:
     decoder: Sequence[DecoderLayer]
     decoder_norm: Norm | None
     output: Linear
-    vocabulary_size: int
+    source_vocabulary_size: int
+    target_vocabulary_size: int

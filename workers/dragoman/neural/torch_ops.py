@@ -43,8 +43,7 @@ class TorchOps:
         torch.set_num_threads(threads)
 
     def new_cache(self, slots: int, heads: Heads) -> Tensor:
-        shape = (slots, 2, heads.count, heads.size)
-        return torch.empty(shape, dtype=self._dtype, device=self._device)
+        return torch.empty((slots, 2 * heads.width), dtype=self._dtype, device=self._device)
 
     def embed(self, embedding: Embedding) -> Tensor:
         x = self._matrix(embedding.matrix)[self._column("token")].float() * embedding.scale
@@ -80,14 +79,14 @@ class TorchOps:
         return y if plus is None else y + plus
 
     def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
-        key_value = x[:, -2 * heads.width :].unflatten(1, cache.shape[1:])
-        cache[self._column("slot")] = key_value.to(self._dtype)
+        cache[self._column("slot")] = x[:, -2 * heads.width :].to(self._dtype)
 
     def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
         groups = self._groups("source" if source else "own")
         queries = x[:, : heads.width].to(self._dtype)[groups.rows]
         queries = queries.unflatten(2, (heads.count, heads.size)).transpose(1, 2)
-        keys, values = cache[groups.slots].permute(2, 0, 3, 1, 4)  # [groups, heads, keys, size]
+        remembered = cache[groups.slots].unflatten(2, (2, heads.count, heads.size))
+        keys, values = remembered.permute(2, 0, 3, 1, 4)  # [groups, heads, keys, size]
         mask = groups.real_keys
         if heads.relative_bias is not None:
             table = self._constant(heads.relative_bias)

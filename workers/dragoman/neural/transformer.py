@@ -35,7 +35,7 @@ class Transformer(Generic[Tensor]):
         self._model = model
         self._ops = ops
         self._caches = [ops.new_cache(slots, layer.attention.heads) for layer in model.decoder]
-        self._penalty = np.zeros(model.vocabulary_size, np.float32)
+        self._penalty = np.zeros(model.target_vocabulary_size, np.float32)
         self._penalty[list(banned)] = -np.inf
         self._output = model.output
         if renormalize:

@@ -121,9 +121,12 @@ def source_digest() -> str:
 def _cached_on_disk() -> Iterator[None]:
     # numba checks only the file that defines a function, not those of the pieces that it inlines,
     # and by default writes beside that file, which an installed package may not allow.
+    # A folder for each kind of CPU: two kinds that compile at once would number their files alike.
+    target = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
+    folder = cache_folder() / "kernels" / f"{source_digest()}-{target.hexdigest()[:8]}"
     with _compiling:
         before = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(cache_folder() / "kernels" / source_digest())
+        numba.config.CACHE_DIR = str(folder)
         try:
             yield
         finally:

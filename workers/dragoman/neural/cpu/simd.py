@@ -5,6 +5,7 @@ would have vectorised the loop around it.
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -58,7 +59,7 @@ def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
 
 def _has_half_floats() -> bool:
     """Every 64-bit ARM converts float16 in hardware; an x86 without F16C keeps bfloat16."""
-    return "f16c" in cpu_features() or "sse2" not in cpu_features()
+    return "f16c" in cpu_features() or platform.machine() in ("aarch64", "arm64")
 
 
 @instruction(VECTOR, numba.float32)

@@ -15,8 +15,19 @@ def load_family(checkpoint: Checkpoint) -> Family:
             f"{checkpoint.folder} holds a model of type {kind}; use T5, Marian, M2M100 or NLLB."
         )
     try:
-        return _LOADERS[kind](checkpoint)
+        family = _LOADERS[kind](checkpoint)
     except KeyError as error:
         raise SetupError(
             f"The config or vocabulary in {checkpoint.folder} lacks {error}; copy the whole model."
         ) from error
+    model, rules = family.architecture, family.rules
+    named = [rules.start_token, rules.forced_first or 0, *rules.end_tokens, *rules.banned]
+    if (
+        max(family.tokenizer.ids.values()) >= model.source_vocabulary_size
+        or max(named) >= model.target_vocabulary_size
+    ):
+        raise SetupError(
+            f"The tokenizer or config in {checkpoint.folder} has tokens that the weights lack; "
+            "use the files that the model was trained with."
+        )
+    return family

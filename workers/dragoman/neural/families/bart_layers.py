@@ -46,7 +46,8 @@ def read_architecture(
         decoder=[reader.decoder_layer(index) for index in range(config["decoder_layers"])],
         decoder_norm=reader.norm("model.decoder.layer_norm") if norm_first else None,
         output=Linear(checkpoint.matrix(output), bias),
-        vocabulary_size=checkpoint.shape(output)[0],
+        source_vocabulary_size=checkpoint.shape(source)[0],
+        target_vocabulary_size=checkpoint.shape(output)[0],
     )
 
 

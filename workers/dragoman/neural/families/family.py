@@ -20,6 +20,8 @@ _ACTIVATIONS = {
     "silu": Activation.SILU,
     "swish": Activation.SILU,
 }
+# Not registered, merged with another language, or in a script that callers would not name.
+_IRREGULAR_CODES = {"ns": "nso", "twi_Latn": "tw", "kor_Hang": "ko"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def language_tag(code: str) -> str | None:
     """A checkpoint's name for a language in BCP-47: `deu` and `deu_Latn` are both `de`."""
+    if code in _IRREGULAR_CODES:
+        return _IRREGULAR_CODES[code]
     return standardize_tag(code, macro=True) if tag_is_valid(code) else None
 
 

@@ -13,6 +13,16 @@ from dragoman.neural.generation import Rules
 from dragoman.neural.tokenizer import Pieces, Tokenizer, from_sentencepiece, from_tokenizer_json
 
 _LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}")
+# M2M100's language tokens follow its vocabulary in this order, which a checkpoint need not record.
+_LANGUAGES = {
+    "m2m100": """
+        af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu
+        ha he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr
+        ms my ne nl no ns oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr
+        uk ur uz vi wo xh yi yo zh zu
+    """,
+    "wmt21": "en ha is ja cs ru zh de",
+}
 
 
 def load(checkpoint: Checkpoint) -> Family:
@@ -47,13 +57,7 @@ def _pieces(checkpoint: Checkpoint) -> Pieces:
     folder = checkpoint.folder
     if not (folder / "vocab.json").exists():  # NLLB
         return from_tokenizer_json(folder / "tokenizer.json")
-    # M2M100's language tokens follow its vocabulary, in the order in which they are listed.
     ids = read_json(folder / "vocab.json")
-    settings = checkpoint.optional_json("tokenizer_config.json")
-    listed = (
-        checkpoint.optional_json("special_tokens_map.json").get("additional_special_tokens")
-        or settings.get("additional_special_tokens")
-        or settings.get("extra_special_tokens", ())
-    )
-    added = {token: len(ids) + index for index, token in enumerate(listed)}
+    listing = checkpoint.optional_json("tokenizer_config.json").get("language_codes", "m2m100")
+    added = {f"__{code}__": len(ids) + i for i, code in enumerate(_LANGUAGES[listing].split())}
     return from_sentencepiece(folder / "sentencepiece.bpe.model")._replace(ids=added | ids)

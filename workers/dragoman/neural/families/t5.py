@@ -76,7 +76,8 @@ class _Reader:
             output=Linear(
                 checkpoint.matrix(output), scale=config["d_model"] ** -0.5 if scaled else 1
             ),
-            vocabulary_size=checkpoint.shape(output)[0],
+            source_vocabulary_size=checkpoint.shape(shared)[0],
+            target_vocabulary_size=checkpoint.shape(output)[0],
         )
 
     def _encoder(self) -> list[EncoderLayer]:

@@ -1,0 +1,72 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from dragoman.neural.hub import locate
+from dragoman.neural.settings import DEFAULT_MODEL
+from support.cluster import Cluster
+from support.redis_server import RedisServer
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("DRAGOMAN_")]:
+        del os.environ[name]
+    os.environ["DRAGOMAN_CACHE_DIR"] = str(ROOT / ".tools" / "test-cache")
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(params=["local", "redis"])
+def queue_url(request):
+    return request.getfixturevalue("redis_server").url if request.param == "redis" else None
+
+
+@pytest.fixture
+async def cluster(queue_url):
+    async with Cluster(queue_url) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+async def redis_cluster(redis_server):
+    async with Cluster(redis_server.url) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a small seeded checkpoint of the named kind."""
+    from support import tiny_checkpoints
+
+    root = tmp_path_factory.mktemp("checkpoints")
+
+    def folder(kind):
+        if not (root / kind).exists():
+            tiny_checkpoints.write(kind, root / kind)
+        return root / kind
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def t5_small():
+    return locate(DEFAULT_MODEL)[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public test data is not in ../shared/data")
+    return folder

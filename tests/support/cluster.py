@@ -1,0 +1,75 @@
+"""Real gateways and worker loops in the test's own process, on either kind of queue."""
+
+import asyncio
+import contextlib
+import threading
+from types import SimpleNamespace
+
+from prometheus_client import CollectorRegistry
+
+from dragoman.client import AsyncClient
+from dragoman.gateway.server import Gateway
+from dragoman.gateway.settings import GatewaySettings
+from dragoman.pool.local_queue import LocalConsumer, LocalProducer
+from dragoman.pool.redis_queue import RedisConsumer, RedisProducer
+from dragoman.pool.worker import Worker
+from dragoman.pool.worker_metrics import WorkerMetrics
+from support.engines import ShoutingEngine
+
+EN_DE = {"source": "en", "target": "de"}
+
+
+async def eventually(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not (value := condition()):  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+    return value
+
+
+class Cluster(contextlib.AsyncExitStack):
+    def __init__(self, redis_url=None):
+        super().__init__()
+        self._url = redis_url
+        self._local = LocalProducer()
+
+    def producer(self):
+        return RedisProducer(self._url) if self._url else self._local
+
+    def consumer(self, lease=5):
+        return RedisConsumer(self._url, lease) if self._url else LocalConsumer(self._local)
+
+    async def worker(self, lease=5, **options):
+        engine = ShoutingEngine(**options)
+        worker = Worker(engine, self.consumer(lease), WorkerMetrics(CollectorRegistry()))
+        thread = threading.Thread(target=worker.run, daemon=True)
+        thread.start()
+
+        async def stop():
+            engine.gate.set()
+            worker.drain()
+            await asyncio.to_thread(thread.join)
+
+        self.push_async_callback(stop)
+        await eventually(worker.announced.is_set)
+        engine.stop, engine.drain = stop, worker.drain
+        return engine
+
+    async def gateway(self, cache_url=None, **settings):
+        registry = CollectorRegistry()
+        chosen = GatewaySettings(**{"port": 0, "drain_seconds": 0} | settings)
+        gateway = Gateway(chosen, self.producer(), cache_url or self._url, registry)
+        running = await self.enter_async_context(contextlib.AsyncExitStack())
+        address = await running.enter_async_context(gateway.running())
+        client = await self.enter_async_context(AsyncClient(address, retries=0))
+
+        async def translate(text, **options):
+            return (await client.translate([text], **EN_DE | options))[0]
+
+        def metric(name, **labels):
+            samples = [sample for family in registry.collect() for sample in family.samples]
+            named = [sample for sample in samples if sample.name == f"dragoman_{name}"]
+            return sum(each.value for each in named if labels.items() <= each.labels.items())
+
+        return SimpleNamespace(
+            address=address, client=client, translate=translate, metric=metric, stop=running.aclose
+        )
