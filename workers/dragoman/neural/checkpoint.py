@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -85,6 +84,8 @@ class Checkpoint:
         parts = []
         for name in names:
             with self._open(name) as file:  # opened each time, so that its pages are let go
+                if file.get_slice(name).get_dtype() == "BF16":
+                    import ml_dtypes  # noqa: F401  (teaches NumPy the type, and is slow to load)
                 parts.append(np.asarray(file.get_tensor(name), np.float32))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

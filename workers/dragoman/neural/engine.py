@@ -27,7 +27,7 @@ from dragoman.v1 import translation_pb2 as api
 
 # Models are trained on sentences, and leave clauses out of much longer input well inside their
 # window. The output limit is far above any true translation's length; it is there to end loops.
-MAX_SOURCE_TOKENS = 128
+MAX_SOURCE_TOKENS = 96
 _OUTPUT_RATIO, _OUTPUT_SLACK = 3, 8
 _LANGUAGES_PRELOADED = 4
 

@@ -19,6 +19,7 @@ from dragoman.neural.tokenizer import UNKNOWN
 _HOLED_WORD = re.compile(rf"(?<![^\W_])(?:[^\W_]*{UNKNOWN})+[^\W_]*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*$")
 _LETTERS_TRIED = 16
+_NATIVE_SHARE = 0.0005  # letters in fewer of the words come from foreign names, and mislead
 _SHORTEST_STEM = 5  # inside a compound, a shorter listed word is likely to be chance
 _LONGEST_WORD = 40
 
@@ -78,7 +79,8 @@ class WordList:
         path = wordfreq.available_languages().get(language.partition("-")[0])
         words = [word for band in wordfreq.read_cBpack(path) for word in band] if path else []
         counts = Counter("".join(words))
-        letters = [letter for letter, _ in counts.most_common() if lacking(letter)][:_LETTERS_TRIED]
+        native = [letter for letter, n in counts.most_common() if n >= _NATIVE_SHARE * len(words)]
+        letters = list(filter(lacking, native))[:_LETTERS_TRIED]
         wanted = set(letters)
         kept = [word for word in words if not wanted.isdisjoint(word) and word.isalpha()]
         file.write("\n".join(["".join(letters), *kept]).encode())

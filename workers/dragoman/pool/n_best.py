@@ -9,11 +9,13 @@ from dragoman.v1.translation_pb2 import Hypothesis
 
 def join_n_best(
     parts: Sequence[Sequence[Hypothesis]], gaps: Sequence[str], count: int
-) -> list[Hypothesis]:
+) -> Sequence[Hypothesis]:
     """Up to `count` distinct hypotheses, best first, each scored by the mean of its parts.
 
-    Each part's hypotheses are best first. `gaps` are the texts before, between and after them.
+    Each part's hypotheses are distinct, best first. `gaps` are the texts before, between and after them.
     """
+    if len(parts) == 1 and gaps[0] == gaps[1] == "":  # most queries
+        return parts[0][:count]
     # Each choice is its loss against the very best, and the parts in which it departs from it.
     choices: list[tuple[float, dict[int, str]]] = [(0.0, {})]
     for index, part in enumerate(parts):

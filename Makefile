@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+export PATH := $(PATH):$(CURDIR)/.tools/redis/bin
+
+.PHONY: serve test lint stubs benchmark redis
+
+serve: .venv/.service  ## ARGS are passed on, as in: make serve ARGS="--port 5000"
+	$(BIN)/dragoman serve $(ARGS)
+
+test: .venv/.dev redis
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PYTHON=$(PYTHON) scripts/check-protos
+
+stubs:
+	PYTHON=$(PYTHON) scripts/generate-stubs
+
+benchmark: .venv/.dev redis
+	$(INSTALL) '.[bench]'
+	$(BIN)/python -m benchmarks.neural $(ARGS)
+
+redis:
+	@scripts/get-redis
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.service: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/.service
