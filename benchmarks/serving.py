@@ -13,11 +13,10 @@ import psutil
 from benchmarks.isolation import peak_megabytes
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from support.processes import Processes
-from support.redis_server import RedisServer
-
 from dragoman.client import AsyncClient, Client
 from dragoman.v1 import translation_pb2 as api
+from support.processes import Processes
+from support.redis_server import RedisServer
 
 PAIR = {"source": "en", "target": "de"}
 QUERY = "red wool scarf"

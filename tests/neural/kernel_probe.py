@@ -42,7 +42,7 @@ def check_product(ops, x, weights):
 
         with (
             TemporaryDirectory() as folder,
-            mock.patch("dragoman.neural.storage.cache_folder") as at,
+            mock.patch("dragoman.native.storage.cache_folder") as at,
         ):
             at.return_value = Path(folder)
             run = ops.capture(forward, rows, 1)

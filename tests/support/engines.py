@@ -49,10 +49,10 @@ class ShoutingEngine:
     the process.
     """
 
-    def __init__(self, name="shout", version="1", targets=("de", "fr"), room=8):
+    def __init__(self, name="shout", version="1", targets=("de", "fr"), room=8, engine="NEURAL"):
         direction = api.Direction(source_language_codes=["en"], target_language_codes=targets)
         self.model = api.Model(
-            name=name, version=version, engine=api.ENGINE_NEURAL, directions=[direction]
+            name=name, version=version, engine=f"ENGINE_{engine}", directions=[direction]
         )
         self.room = room
         self.gate = threading.Event()

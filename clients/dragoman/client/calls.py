@@ -22,7 +22,10 @@ CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 2000),
     ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
 ]
-_PRIORITIES = {None: None, "interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK}
+_CHOICES: dict[str, dict[str, int]] = {
+    "priority": {"interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK},
+    "engine": {"neural": api.ENGINE_NEURAL, "phrase": api.ENGINE_PHRASE, "auto": api.ENGINE_AUTO},
+}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
@@ -32,14 +35,17 @@ class Options(TypedDict, total=False):
     n_best: int | None
     priority: Literal["interactive", "bulk"] | None
     no_store: bool
+    engine: Literal["neural", "phrase", "auto"] | None
 
 
 def request_fields(source: str, target: str, options: Options) -> dict[str, Any]:
     fields: dict[str, Any] = {"source_language_code": source, "target_language_code": target}
     if options:
-        if (priority := options.get("priority")) not in _PRIORITIES:
-            raise ValueError(f"priority is {priority!r}; use 'interactive' or 'bulk'.")
-        given: dict[str, Any] = {**options, "priority": _PRIORITIES[priority]}
+        given: dict[str, Any] = {name: each for name, each in options.items() if each is not None}
+        for name in _CHOICES.keys() & given:
+            if given[name] not in _CHOICES[name]:
+                raise ValueError(f"{name} is {given[name]!r}; use {' or '.join(_CHOICES[name])}.")
+            given[name] = _CHOICES[name][given[name]]
         fields["options"] = api.Options(**given)
     return fields
 

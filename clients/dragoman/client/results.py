@@ -26,7 +26,7 @@ class TranslationError(Exception):
 
 class Hypothesis(NamedTuple):
     text: str
-    score: float  # the natural log of the probability per token
+    score: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Result:
     cached: bool = False
     hypotheses: tuple[Hypothesis, ...] = ()
     marks: tuple[str, ...] = ()
+    fallback: bool = False
+    unknown_words: tuple[str, ...] = ()
     error: TranslationError | None = None
 
     @property
@@ -72,6 +74,8 @@ def read_result(result: api.Result) -> Result:
         translation.cached,
         tuple([Hypothesis(each.text, each.score) for each in translation.hypotheses]),
         tuple([_MARKS.get(mark, "unknown") for mark in translation.marks]),
+        translation.fallback,
+        tuple(translation.unknown_words),
     )
 
 

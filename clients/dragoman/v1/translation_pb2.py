@@ -24,19 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x64ragoman/v1/translation.proto\x12\x0b\x64ragoman.v1\"\x84\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x1c\n\x14source_language_code\x18\x02 \x01(\t\x12\x1c\n\x14target_language_code\x18\x03 \x01(\t\x12%\n\x07options\x18\x04 \x01(\x0b\x32\x14.dragoman.v1.Options\"9\n\x11TranslateResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.dragoman.v1.Result\"\x95\x01\n\x16StreamTranslateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x1c\n\x14source_language_code\x18\x03 \x01(\t\x12\x1c\n\x14target_language_code\x18\x04 \x01(\t\x12%\n\x07options\x18\x05 \x01(\x0b\x32\x14.dragoman.v1.Options\"J\n\x17StreamTranslateResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x13.dragoman.v1.Result\"\x13\n\x11ListModelsRequest\"8\n\x12ListModelsResponse\x12\"\n\x06models\x18\x01 \x03(\x0b\x32\x12.dragoman.v1.Model\"\x13\n\x11PurgeCacheRequest\"\x14\n\x12PurgeCacheResponse\"v\n\x07Options\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tbeam_size\x18\x02 \x01(\x05\x12\x0e\n\x06n_best\x18\x03 \x01(\x05\x12\'\n\x08priority\x18\x04 \x01(\x0e\x32\x15.dragoman.v1.Priority\x12\x10\n\x08no_store\x18\x05 \x01(\x08\"i\n\x06Result\x12/\n\x0btranslation\x18\x01 \x01(\x0b\x32\x18.dragoman.v1.TranslationH\x00\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.dragoman.v1.ErrorH\x00\x42\t\n\x07outcome\"\xc5\x01\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12#\n\x06\x65ngine\x18\x02 \x01(\x0e\x32\x13.dragoman.v1.Engine\x12\r\n\x05model\x18\x03 \x01(\t\x12\x15\n\rmodel_version\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x05 \x01(\x08\x12+\n\nhypotheses\x18\x06 \x03(\x0b\x32\x17.dragoman.v1.Hypothesis\x12 \n\x05marks\x18\x07 \x03(\x0e\x32\x11.dragoman.v1.Mark\")\n\nHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"6\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xa0\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12#\n\x06\x65ngine\x18\x03 \x01(\x0e\x32\x13.dragoman.v1.Engine\x12*\n\ndirections\x18\x04 \x03(\x0b\x32\x16.dragoman.v1.Direction\x12\x11\n\tprecision\x18\x05 \x01(\t\x12\x14\n\x0cworker_count\x18\x06 \x01(\x05\"I\n\tDirection\x12\x1d\n\x15source_language_codes\x18\x01 \x03(\t\x12\x1d\n\x15target_language_codes\x18\x02 \x03(\t*Q\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n\x14PRIORITY_INTERACTIVE\x10\x01\x12\x11\n\rPRIORITY_BULK\x10\x02*3\n\x06\x45ngine\x12\x16\n\x12\x45NGINE_UNSPECIFIED\x10\x00\x12\x11\n\rENGINE_NEURAL\x10\x01*d\n\x04Mark\x12\x14\n\x10MARK_UNSPECIFIED\x10\x00\x12\x1a\n\x16MARK_UNKNOWN_CHARACTER\x10\x01\x12\x13\n\x0fMARK_UNFINISHED\x10\x02\x12\x15\n\x11MARK_UNTRANSLATED\x10\x03\x32\xe0\x02\n\x12TranslationService\x12J\n\tTranslate\x12\x1d.dragoman.v1.TranslateRequest\x1a\x1e.dragoman.v1.TranslateResponse\x12`\n\x0fStreamTranslate\x12#.dragoman.v1.StreamTranslateRequest\x1a$.dragoman.v1.StreamTranslateResponse(\x01\x30\x01\x12M\n\nListModels\x12\x1e.dragoman.v1.ListModelsRequest\x1a\x1f.dragoman.v1.ListModelsResponse\x12M\n\nPurgeCache\x12\x1e.dragoman.v1.PurgeCacheRequest\x1a\x1f.dragoman.v1.PurgeCacheResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x64ragoman/v1/translation.proto\x12\x0b\x64ragoman.v1\"\x84\x01\n\x10TranslateRequest\x12\r\n\x05texts\x18\x01 \x03(\t\x12\x1c\n\x14source_language_code\x18\x02 \x01(\t\x12\x1c\n\x14target_language_code\x18\x03 \x01(\t\x12%\n\x07options\x18\x04 \x01(\x0b\x32\x14.dragoman.v1.Options\"9\n\x11TranslateResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.dragoman.v1.Result\"\x95\x01\n\x16StreamTranslateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x1c\n\x14source_language_code\x18\x03 \x01(\t\x12\x1c\n\x14target_language_code\x18\x04 \x01(\t\x12%\n\x07options\x18\x05 \x01(\x0b\x32\x14.dragoman.v1.Options\"J\n\x17StreamTranslateResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06result\x18\x02 \x01(\x0b\x32\x13.dragoman.v1.Result\"\x13\n\x11ListModelsRequest\"8\n\x12ListModelsResponse\x12\"\n\x06models\x18\x01 \x03(\x0b\x32\x12.dragoman.v1.Model\"\x13\n\x11PurgeCacheRequest\"\x14\n\x12PurgeCacheResponse\"\x9b\x01\n\x07Options\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tbeam_size\x18\x02 \x01(\x05\x12\x0e\n\x06n_best\x18\x03 \x01(\x05\x12\'\n\x08priority\x18\x04 \x01(\x0e\x32\x15.dragoman.v1.Priority\x12\x10\n\x08no_store\x18\x05 \x01(\x08\x12#\n\x06\x65ngine\x18\x06 \x01(\x0e\x32\x13.dragoman.v1.Engine\"i\n\x06Result\x12/\n\x0btranslation\x18\x01 \x01(\x0b\x32\x18.dragoman.v1.TranslationH\x00\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.dragoman.v1.ErrorH\x00\x42\t\n\x07outcome\"\xee\x01\n\x0bTranslation\x12\x0c\n\x04text\x18\x01 \x01(\t\x12#\n\x06\x65ngine\x18\x02 \x01(\x0e\x32\x13.dragoman.v1.Engine\x12\r\n\x05model\x18\x03 \x01(\t\x12\x15\n\rmodel_version\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x05 \x01(\x08\x12+\n\nhypotheses\x18\x06 \x03(\x0b\x32\x17.dragoman.v1.Hypothesis\x12 \n\x05marks\x18\x07 \x03(\x0e\x32\x11.dragoman.v1.Mark\x12\x10\n\x08\x66\x61llback\x18\x08 \x01(\x08\x12\x15\n\runknown_words\x18\t \x03(\t\")\n\nHypothesis\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"6\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xa0\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12#\n\x06\x65ngine\x18\x03 \x01(\x0e\x32\x13.dragoman.v1.Engine\x12*\n\ndirections\x18\x04 \x03(\x0b\x32\x16.dragoman.v1.Direction\x12\x11\n\tprecision\x18\x05 \x01(\t\x12\x14\n\x0cworker_count\x18\x06 \x01(\x05\"I\n\tDirection\x12\x1d\n\x15source_language_codes\x18\x01 \x03(\t\x12\x1d\n\x15target_language_codes\x18\x02 \x03(\t*Q\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x18\n\x14PRIORITY_INTERACTIVE\x10\x01\x12\x11\n\rPRIORITY_BULK\x10\x02*W\n\x06\x45ngine\x12\x16\n\x12\x45NGINE_UNSPECIFIED\x10\x00\x12\x11\n\rENGINE_NEURAL\x10\x01\x12\x11\n\rENGINE_PHRASE\x10\x02\x12\x0f\n\x0b\x45NGINE_AUTO\x10\x03*{\n\x04Mark\x12\x14\n\x10MARK_UNSPECIFIED\x10\x00\x12\x1a\n\x16MARK_UNKNOWN_CHARACTER\x10\x01\x12\x13\n\x0fMARK_UNFINISHED\x10\x02\x12\x15\n\x11MARK_UNTRANSLATED\x10\x03\x12\x15\n\x11MARK_UNKNOWN_WORD\x10\x04\x32\xe0\x02\n\x12TranslationService\x12J\n\tTranslate\x12\x1d.dragoman.v1.TranslateRequest\x1a\x1e.dragoman.v1.TranslateResponse\x12`\n\x0fStreamTranslate\x12#.dragoman.v1.StreamTranslateRequest\x1a$.dragoman.v1.StreamTranslateResponse(\x01\x30\x01\x12M\n\nListModels\x12\x1e.dragoman.v1.ListModelsRequest\x1a\x1f.dragoman.v1.ListModelsResponse\x12M\n\nPurgeCache\x12\x1e.dragoman.v1.PurgeCacheRequest\x1a\x1f.dragoman.v1.PurgeCacheResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dragoman.v1.translation_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PRIORITY']._serialized_start=1354
-  _globals['_PRIORITY']._serialized_end=1435
-  _globals['_ENGINE']._serialized_start=1437
-  _globals['_ENGINE']._serialized_end=1488
-  _globals['_MARK']._serialized_start=1490
-  _globals['_MARK']._serialized_end=1590
+  _globals['_PRIORITY']._serialized_start=1433
+  _globals['_PRIORITY']._serialized_end=1514
+  _globals['_ENGINE']._serialized_start=1516
+  _globals['_ENGINE']._serialized_end=1603
+  _globals['_MARK']._serialized_start=1605
+  _globals['_MARK']._serialized_end=1728
   _globals['_TRANSLATEREQUEST']._serialized_start=47
   _globals['_TRANSLATEREQUEST']._serialized_end=179
   _globals['_TRANSLATERESPONSE']._serialized_start=181
@@ -53,20 +53,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PURGECACHEREQUEST']._serialized_end=566
   _globals['_PURGECACHERESPONSE']._serialized_start=568
   _globals['_PURGECACHERESPONSE']._serialized_end=588
-  _globals['_OPTIONS']._serialized_start=590
-  _globals['_OPTIONS']._serialized_end=708
-  _globals['_RESULT']._serialized_start=710
-  _globals['_RESULT']._serialized_end=815
-  _globals['_TRANSLATION']._serialized_start=818
-  _globals['_TRANSLATION']._serialized_end=1015
-  _globals['_HYPOTHESIS']._serialized_start=1017
-  _globals['_HYPOTHESIS']._serialized_end=1058
-  _globals['_ERROR']._serialized_start=1060
-  _globals['_ERROR']._serialized_end=1114
-  _globals['_MODEL']._serialized_start=1117
-  _globals['_MODEL']._serialized_end=1277
-  _globals['_DIRECTION']._serialized_start=1279
-  _globals['_DIRECTION']._serialized_end=1352
-  _globals['_TRANSLATIONSERVICE']._serialized_start=1593
-  _globals['_TRANSLATIONSERVICE']._serialized_end=1945
+  _globals['_OPTIONS']._serialized_start=591
+  _globals['_OPTIONS']._serialized_end=746
+  _globals['_RESULT']._serialized_start=748
+  _globals['_RESULT']._serialized_end=853
+  _globals['_TRANSLATION']._serialized_start=856
+  _globals['_TRANSLATION']._serialized_end=1094
+  _globals['_HYPOTHESIS']._serialized_start=1096
+  _globals['_HYPOTHESIS']._serialized_end=1137
+  _globals['_ERROR']._serialized_start=1139
+  _globals['_ERROR']._serialized_end=1193
+  _globals['_MODEL']._serialized_start=1196
+  _globals['_MODEL']._serialized_end=1356
+  _globals['_DIRECTION']._serialized_start=1358
+  _globals['_DIRECTION']._serialized_end=1431
+  _globals['_TRANSLATIONSERVICE']._serialized_start=1731
+  _globals['_TRANSLATIONSERVICE']._serialized_end=2083
 # @@protoc_insertion_point(module_scope)

@@ -16,6 +16,8 @@ class Engine(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ENGINE_UNSPECIFIED: _ClassVar[Engine]
     ENGINE_NEURAL: _ClassVar[Engine]
+    ENGINE_PHRASE: _ClassVar[Engine]
+    ENGINE_AUTO: _ClassVar[Engine]
 
 class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -23,15 +25,19 @@ class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MARK_UNKNOWN_CHARACTER: _ClassVar[Mark]
     MARK_UNFINISHED: _ClassVar[Mark]
     MARK_UNTRANSLATED: _ClassVar[Mark]
+    MARK_UNKNOWN_WORD: _ClassVar[Mark]
 PRIORITY_UNSPECIFIED: Priority
 PRIORITY_INTERACTIVE: Priority
 PRIORITY_BULK: Priority
 ENGINE_UNSPECIFIED: Engine
 ENGINE_NEURAL: Engine
+ENGINE_PHRASE: Engine
+ENGINE_AUTO: Engine
 MARK_UNSPECIFIED: Mark
 MARK_UNKNOWN_CHARACTER: Mark
 MARK_UNFINISHED: Mark
 MARK_UNTRANSLATED: Mark
+MARK_UNKNOWN_WORD: Mark
 
 class TranslateRequest(_message.Message):
     __slots__ = ("texts", "source_language_code", "target_language_code", "options")
@@ -92,18 +98,20 @@ class PurgeCacheResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("model", "beam_size", "n_best", "priority", "no_store")
+    __slots__ = ("model", "beam_size", "n_best", "priority", "no_store", "engine")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     NO_STORE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
     model: str
     beam_size: int
     n_best: int
     priority: Priority
     no_store: bool
-    def __init__(self, model: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., no_store: bool = ...) -> None: ...
+    engine: Engine
+    def __init__(self, model: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., no_store: bool = ..., engine: _Optional[_Union[Engine, str]] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("translation", "error")
@@ -114,7 +122,7 @@ class Result(_message.Message):
     def __init__(self, translation: _Optional[_Union[Translation, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class Translation(_message.Message):
-    __slots__ = ("text", "engine", "model", "model_version", "cached", "hypotheses", "marks")
+    __slots__ = ("text", "engine", "model", "model_version", "cached", "hypotheses", "marks", "fallback", "unknown_words")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +130,8 @@ class Translation(_message.Message):
     CACHED_FIELD_NUMBER: _ClassVar[int]
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     MARKS_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
     text: str
     engine: Engine
     model: str
@@ -129,7 +139,9 @@ class Translation(_message.Message):
     cached: bool
     hypotheses: _containers.RepeatedCompositeFieldContainer[Hypothesis]
     marks: _containers.RepeatedScalarFieldContainer[Mark]
-    def __init__(self, text: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ..., cached: bool = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[Mark, str]]] = ...) -> None: ...
+    fallback: bool
+    unknown_words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ..., cached: bool = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[Mark, str]]] = ..., fallback: bool = ..., unknown_words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Hypothesis(_message.Message):
     __slots__ = ("text", "score")

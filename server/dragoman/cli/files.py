@@ -1,8 +1,7 @@
-"""Line-by-line input and output for commands. The path `-` is the standard stream."""
+"""Where a command writes. The path `-` is the standard output."""
 
 import contextlib
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -11,33 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from dragoman.pool.errors import SetupError
-
-# An undecodable byte, or the NUL of UTF-16 and binary files.
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-
-
-def read_lines(path: str) -> Iterator[str]:
-    name, source = ("The input", sys.stdin.fileno()) if path == "-" else (path, path)
-    try:
-        with open(
-            source, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-"
-        ) as file:
-            for number, line in enumerate(file, 1):
-                yield require_text(line.removesuffix("\n"), f"{name}, line {number},")
-    except OSError as error:
-        raise SetupError(f"Cannot read {path} ({error.strerror}); check the path.") from error
-
-
-def count_lines(path: str) -> int | None:
-    """Reads a regular file through, so that a bad line is found before any work is done."""
-    once_only = path == "-" or (Path(path).exists() and not Path(path).is_file())
-    return None if once_only else sum(1 for _ in read_lines(path))
-
-
-def require_text(text: str, place: str) -> str:
-    if _NOT_TEXT.search(text):
-        raise SetupError(f"{place} is not UTF-8 text; save it as UTF-8.")
-    return text
+from dragoman.pool.text_files import is_regular
 
 
 @contextlib.contextmanager
@@ -47,7 +20,7 @@ def writing(path: str) -> Iterator[TextIO]:
         if path == "-":
             with open(sys.stdout.fileno(), "w", 1, encoding="utf-8", closefd=False) as stream:
                 yield stream
-        elif Path(path).exists() and not Path(path).is_file():  # a pipe or a device
+        elif not is_regular(path):
             with Path(path).open("w", encoding="utf-8") as stream:
                 yield stream
         else:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dragoman.cli import files
+from dragoman.cli import files, phrase_commands
 from dragoman.pool.errors import SetupError
+from dragoman.pool.text_files import count_lines, read_lines, require_text
 
 if TYPE_CHECKING:
     from dragoman.cli.settings import Settings
@@ -25,7 +26,7 @@ _models = click.option(
     "models",
     multiple=True,
     metavar="NAME_OR_PATH",
-    help="A hub name or a folder.  [default: google-t5/t5-small]",
+    help="A hub name, a checkpoint folder or a pack.  [default: google-t5/t5-small]",
 )
 _redis = click.option("--redis", metavar="URL", help="Such as redis://localhost:6379/0.")
 _host = click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
@@ -115,6 +116,7 @@ def worker(supervised: bool, **flags: Any) -> None:
 @click.option(
     "--n-best", type=click.IntRange(1, 16), help="List scored hypotheses; implies --json."
 )
+@click.option("--engine", type=click.Choice(["neural", "phrase", "auto"]))
 @click.option("--no-store", is_flag=True, help="Keep the text out of the cache.")
 @click.option("--json", "as_json", is_flag=True, help="Write one JSON object a line.")
 @_config
@@ -133,8 +135,8 @@ def translate(
     if texts and input_path:
         raise click.UsageError("Give either TEXT or --input, not both.")
     path = input_path or "-"
-    given = [files.require_text(text, "An argument") for text in texts]
-    total = len(given) or files.count_lines(path)
+    given = [require_text(text, "An argument") for text in texts]
+    total = len(given) or count_lines(path)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(files.writing(output_path))
         if server is None:
@@ -146,7 +148,7 @@ def translate(
             server = stack.enter_context(private_service(settings))
         client = stack.enter_context(_client(server))
         client.translate([], **options)  # a bad pair or option fails here, and only once
-        lines = enumerate(given or files.read_lines(path))
+        lines = enumerate(given or read_lines(path))
         answers = client.translate_stream(
             lines, priority="interactive" if given else "bulk", **options
         )
@@ -156,6 +158,10 @@ def translate(
         )
     if failures:
         sys.exit(1)
+
+
+for _command in phrase_commands.decode, phrase_commands.score, phrase_commands.pack:
+    main.add_command(_command)
 
 
 @main.group()

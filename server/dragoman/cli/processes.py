@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import prometheus_client
 import uvloop
@@ -135,9 +136,20 @@ def _open_engines(settings: Settings) -> list[Engine]:
 
 
 def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
+    _log.info("Loading %s", model.path)
+    path = Path(model.path).expanduser()
+    if path.is_file():
+        raise SetupError(
+            f"{path} is a file; serve a folder, which `dragoman pack convert` can make."
+        )
+    if (path / "pack.json").exists():
+        from dragoman.phrase.engine import PhraseEngine
+
+        if model.pairs or model.prefix is not None:
+            raise SetupError(f"{path} is a pack, which knows its pair; leave out pairs and prefix.")
+        return PhraseEngine(path, model.name, settings.threads)
     from dragoman.neural.engine import NeuralEngine
 
-    _log.info("Loading %s", model.path)
     return NeuralEngine(model, settings)
 
 

@@ -49,6 +49,8 @@ def _json(result: Result) -> str:
         "model": result.model,
         "model_version": result.model_version,
         "cached": result.cached,
+        "fallback": result.fallback,
+        "unknown_words": result.unknown_words,
         "marks": result.marks,
         "hypotheses": [hypothesis._asdict() for hypothesis in result.hypotheses],
     }

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cachetools import TLRUCache
 
@@ -31,6 +31,7 @@ class Cache:
         self._unwritten: dict[Key, bytes] = {}
         self._written_to = asyncio.Event()
         self._generation: bytes | None = None
+        self.on_purge: Callable[[], None] = lambda: None
 
     def recall(self, key: Key) -> Output | None:
         """From this process."""
@@ -41,6 +42,9 @@ class Cache:
             return None
         self._metrics.memory_hits.inc()
         return CacheEntry.FromString(encoded).output
+
+    def holds(self, key: Key) -> bool:
+        return key in self._memory
 
     async def fetch(self, keys: Sequence[Key]) -> dict[Key, Output]:
         """From Redis."""
@@ -102,3 +106,4 @@ class Cache:
     def _forget(self) -> None:
         self._memory.clear()
         self._unwritten.clear()
+        self.on_purge()

@@ -45,6 +45,7 @@ class Metrics:
             buckets=_SIZES,
         )
         self._tokens = define(Counter, "tokens", "Tokens translated", *_ROUTE, "side")
+        self._fallbacks = define(Counter, "fallbacks", "Texts given a stand-in", *_ROUTE)
         lookups = define(Counter, "cache_lookups", "Sentences looked up", "tier", "result")
         self.memory_hits = lookups.labels("memory", "hit")
         self.memory_misses = lookups.labels("memory", "miss")
@@ -58,6 +59,9 @@ class Metrics:
 
     def succeeded(self, route: Route, seconds: float) -> None:
         self._request(route).observe(seconds)
+
+    def fell_back(self, route: Route, texts: int) -> None:
+        self._fallbacks.labels(*_labels(route)).inc(texts)
 
     def ended(self, method: str, code: StatusCode) -> None:
         self._requests(method, code).inc()

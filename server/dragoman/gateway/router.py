@@ -31,7 +31,7 @@ class Route(NamedTuple):
 class Router:
     def __init__(self) -> None:
         self.models: dict[tuple[str, str], Model] = {}  # by name and version
-        self.route = lru_cache(4096)(self._find_route)
+        self.routes = lru_cache(4096)(self._find_routes)
         self._seen: dict[tuple[str, str], float] = {}
 
     def update(self, workers: Sequence[Model]) -> None:
@@ -50,7 +50,7 @@ class Router:
         for key in [key for key, seen in self._seen.items() if now - seen > _REMEMBERED_SECONDS]:
             del self.models[key], self._seen[key]
         if before != {key: model.worker_count for key, model in self.models.items()}:
-            self.route.cache_clear()
+            self.routes.cache_clear()
 
     def live_models(self) -> list[Model]:
         return [model for _, model in sorted(self.models.items()) if model.worker_count]
@@ -59,20 +59,29 @@ class Router:
         """Since any worker, even a draining one, last announced the route's model."""
         return time.monotonic() - self._seen.get((route.model, route.version), -math.inf)
 
-    def _find_route(self, source: str, target: str, name: str) -> Route:
+    def is_live(self, route: Route) -> bool:
+        model = self.models.get((route.model, route.version))
+        return model is not None and model.worker_count > 0
+
+    def _find_routes(self, source: str, target: str, name: str) -> dict[Engine, Route]:
+        """The best route by each engine that serves the pair: at least one."""
         for field, code in ("source", source), ("target", target):
             if len(code) > _LONGEST_CODE or not langcodes.tag_is_valid(code):
                 message = f"The {field} language {quoted(code)} is not a BCP-47 code, as 'en' is."
                 raise invalid("BAD_LANGUAGE_CODE", message)
         models = [model for model in self.models.values() if name in ("", model.name)]
+        routes: dict[Engine, Route] = {}
         for model in sorted(models, key=self._preference):
             for direction in model.directions:
                 found_source = _closest(source, direction.source_language_codes)
                 found_target = _closest(target, direction.target_language_codes)
                 if found_source and found_target:
-                    return Route(
+                    route = Route(
                         model.name, model.version, model.engine, found_source, found_target
                     )
+                    routes.setdefault(model.engine, route)
+        if routes:
+            return routes
         live = self.live_models()
         if not live:
             raise no_workers("any model")

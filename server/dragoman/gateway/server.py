@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 
 from dragoman.gateway.cache import Cache
 from dragoman.gateway.dispatcher import Dispatcher
+from dragoman.gateway.fallback import Backfill
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.redis_cache import RedisCache
 from dragoman.gateway.router import Router
@@ -48,6 +49,8 @@ class Gateway:
         self._dispatcher = Dispatcher(
             producer, self._cache, self.router, self._metrics, settings.max_queue_depth
         )
+        self._backfill = Backfill(self._dispatcher)
+        self._cache.on_purge = self._backfill.forget
         self._health = health.aio.HealthServicer()
         self._ready: bool | None = None
         self._queue_is_down = False
@@ -84,7 +87,9 @@ class Gateway:
                 ("grpc.max_receive_message_length", 2 * settings.max_request_bytes + (1 << 20)),
             ]
         )
-        translator = Translator(settings, self._cache, self._dispatcher)
+        translator = Translator(
+            settings, self._cache, self._dispatcher, self.router, self._backfill
+        )
         service = TranslationService(translator, self.router, self._cache, self._metrics)
         translation_pb2_grpc.add_TranslationServiceServicer_to_server(service, server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
@@ -109,6 +114,7 @@ class Gateway:
             survey = Survey([], {}, intact=True)  # the next good survey will tell
         self.router.update(survey.workers)
         self._dispatcher.review(survey.intact)
+        self._backfill.pay(survey.depths, self._cache.holds)
         self._metrics.surveyed(self.router.models.values(), survey.depths)
         if (ready := bool(self.router.live_models())) != self._ready:
             self._ready = ready

@@ -18,7 +18,7 @@ from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.order import make_order
 from dragoman.gateway.router import Router
 from dragoman.gateway.streaming import answer_each
-from dragoman.gateway.translator import Translator
+from dragoman.gateway.translator import Translator, Windows
 from dragoman.pool.errors import without_text
 from dragoman.pool.queue import QueueDownError
 from dragoman.v1 import translation_pb2 as api
@@ -39,21 +39,21 @@ class TranslationService:
         self._metrics = metrics
 
     async def Translate(self, request: api.TranslateRequest, context: Context) -> Any:
-        window, deadline = self._translator.new_window(), _deadline(context)
-        work = self._translate(request, request.texts, api.PRIORITY_INTERACTIVE, deadline, window)
+        windows, deadline = self._translator.new_windows(), _deadline(context)
+        work = self._translate(request, request.texts, api.PRIORITY_INTERACTIVE, deadline, windows)
         return api.TranslateResponse(results=await self._guard("Translate", context, work))
 
     async def StreamTranslate(
         self, requests: AsyncIterator[api.StreamTranslateRequest], context: Context
     ) -> None:
-        window, deadline = self._translator.new_window(), _deadline(context)
+        windows, deadline = self._translator.new_windows(), _deadline(context)
 
         async def answer(request: api.StreamTranslateRequest) -> api.StreamTranslateResponse:
             code = StatusCode.OK
             try:
                 texts = [request.text]
                 [result] = await self._translate(
-                    request, texts, api.PRIORITY_BULK, deadline, window
+                    request, texts, api.PRIORITY_BULK, deadline, windows
                 )
             except RefusalError as refusal:
                 if refusal.retryable:
@@ -78,14 +78,16 @@ class TranslationService:
         texts: Sequence[str],
         priority: api.Priority,
         deadline: float,
-        window: asyncio.Semaphore,
+        windows: Windows,
     ) -> list[api.Result]:
         started, options = time.perf_counter(), request.options
         source, target = request.source_language_code, request.target_language_code
-        route = self._router.route(source, target, options.model)
-        order = make_order(route, options, priority)
-        results = await self._translator.translate(order, texts, deadline, window)
-        self._metrics.succeeded(route, time.perf_counter() - started)
+        order = make_order(self._router.routes(source, target, options.model), options, priority)
+        results = await self._translator.translate(order, texts, deadline, windows)
+        if order.fallback and (stand_ins := sum(each.translation.fallback for each in results)):
+            order = order.fallback
+            self._metrics.fell_back(order.recipe.route, stand_ins)
+        self._metrics.succeeded(order.recipe.route, time.perf_counter() - started)
         return results
 
     async def _guard(self, method: str, context: Context, work: Awaitable[Response]) -> Response:

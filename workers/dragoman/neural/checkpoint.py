@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from dragoman.native.storage import cached_file
 from dragoman.neural.layers import Floats, Matrix
-from dragoman.neural.storage import cached_file
 from dragoman.pool.errors import SetupError
 
 # Besides the weights, the files that can change a translation.

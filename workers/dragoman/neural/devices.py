@@ -3,6 +3,7 @@
 import ctypes
 from typing import Any
 
+from dragoman.native.cores import usable_cores
 from dragoman.neural.ops import Capacity, Ops
 from dragoman.neural.settings import DeviceSettings
 from dragoman.pool.errors import SetupError
@@ -18,7 +19,7 @@ def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], 
         device = "cuda" if precision != "int8" and _has_cuda() else "cpu"
     elif device == "cuda" and not _has_cuda():
         raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
-    threads = settings.threads or _default_threads()
+    threads = settings.threads or min(usable_cores(), _MOST_THREADS)
     if device == "cpu" and precision in ("auto", "int8"):
         from dragoman.neural.cpu.ops import CpuOps
 
@@ -41,9 +42,3 @@ def _has_cuda() -> bool:
     import torch
 
     return torch.cuda.is_available()
-
-
-def _default_threads() -> int:
-    from joblib import cpu_count  # follows a container's CPU limit and the affinity mask
-
-    return min(int(cpu_count(only_physical_cores=True)), _MOST_THREADS)

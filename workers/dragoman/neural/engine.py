@@ -11,7 +11,7 @@ from dragoman.neural.beam_search import BeamSearch
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.devices import open_device
 from dragoman.neural.families import load_family
-from dragoman.neural.families.family import Family, Prompt, language_tag
+from dragoman.neural.families.family import Family, Prompt
 from dragoman.neural.hub import locate
 from dragoman.neural.scheduler import Scheduler, Sentence, Slots
 from dragoman.neural.settings import DeviceSettings, ModelSettings
@@ -20,8 +20,9 @@ from dragoman.neural.transformer import Transformer
 from dragoman.neural.unknown_characters import Restorer
 from dragoman.pool.engine import MAX_BATCHES
 from dragoman.pool.errors import SetupError
+from dragoman.pool.languages import require_language
 from dragoman.pool.long_sentences import split_to_fit
-from dragoman.pool.n_best import join_n_best
+from dragoman.pool.n_best import join_parts
 from dragoman.pool.v1.job_pb2 import Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
 
@@ -100,7 +101,7 @@ class NeuralEngine:
     def reply(self, job: Job, parts: Sequence[Part]) -> Reply:
         marks: set[api.Mark] = set()
         n_bests = [self._n_best(job, part, marks) for part in parts]
-        hypotheses = join_n_best(n_bests, ["", *" " * (len(parts) - 1), ""], job.n_best)
+        hypotheses = join_parts(n_bests, job.n_best)
         return Reply(
             id=job.id,
             output=Output(hypotheses=hypotheses, marks=sorted(marks)),
@@ -180,9 +181,7 @@ def _directions(family: Family, model: ModelSettings) -> list[api.Direction]:
 
 
 def _stated_pair(family: Family, pair: str) -> tuple[Sequence[str], Sequence[str]]:
-    source, target = map(language_tag, pair.split(">" if ">" in pair else "-"))
-    if source is None or target is None:
-        raise SetupError(f"The pair {pair} is not two BCP-47 language codes, as en-de is.")
+    source, target = map(require_language, pair.split(">" if ">" in pair else "-"))
     try:
         family.prompt(source, target)
     except KeyError as error:

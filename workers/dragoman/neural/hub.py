@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 from urllib.parse import quote
 
+from dragoman.native.storage import cached_file
 from dragoman.neural.checkpoint import weight_files
-from dragoman.neural.storage import cached_file
 from dragoman.pool.errors import SetupError
 
 _REVISIONS = {"google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"}

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import groupby, product
 from typing import BinaryIO
 
-from dragoman.neural.storage import cached_file
+from dragoman.native.storage import cached_file
 from dragoman.neural.tokenizer import UNKNOWN
 
 _HOLED_WORD = re.compile(rf"(?<![^\W_])(?:[^\W_]*{UNKNOWN})+[^\W_]*")

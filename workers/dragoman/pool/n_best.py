@@ -12,7 +12,7 @@ def join_n_best(
 ) -> Sequence[Hypothesis]:
     """Up to `count` distinct hypotheses, best first, each scored by the mean of its parts.
 
-    Each part's hypotheses are distinct, best first. `gaps` are the texts before, between and after them.
+    Each part's own are distinct, best first. `gaps` are the texts around and between the parts.
     """
     if len(parts) == 1 and gaps[0] == gaps[1] == "":  # most queries
         return parts[0][:count]
@@ -32,3 +32,8 @@ def join_n_best(
         texts = (changes.get(i, part[0].text) + gaps[i + 1] for i, part in enumerate(parts))
         scores.setdefault(gaps[0] + "".join(texts), (best - loss) / max(len(parts), 1))
     return [Hypothesis(text=text, score=score) for text, score in scores.items()]
+
+
+def join_parts(parts: Sequence[Sequence[Hypothesis]], count: int) -> Sequence[Hypothesis]:
+    """For the parts of a sentence that an engine had to split."""
+    return join_n_best(parts, ["", *" " * (len(parts) - 1), ""], count)

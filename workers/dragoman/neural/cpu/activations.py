@@ -1,6 +1,6 @@
 """Activation functions on vectors."""
 
-from dragoman.neural.cpu.compiler import inline
+from dragoman.native.compiling import inline
 from dragoman.neural.cpu.simd import Vector, absolute, exp, maximum, multiply_add, splat
 from dragoman.neural.layers import Activation
 

@@ -6,7 +6,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu.compiler import advance, inline, present, scratch, share
+from dragoman.native.compiling import inline
+from dragoman.neural.cpu.compiler import advance, present, scratch, share
 from dragoman.neural.cpu.simd import (
     LANES,
     exp,

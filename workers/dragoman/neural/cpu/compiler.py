@@ -1,13 +1,9 @@
-"""How kernels are declared, compiled and kept on disk between starts."""
+"""How kernels, and the single instructions in them, are declared and compiled."""
 
-import hashlib
-import threading
 import typing
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import types
@@ -15,15 +11,11 @@ from numba.core.registry import cpu_target
 from numba.core.typing import signature
 from numba.extending import intrinsic
 
-from dragoman.neural.storage import cache_folder
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from dragoman.native.compiling import cached_on_disk, inline
 
 # A kernel takes a pointer to its arguments, a named tuple in which arrays have become bare
 # pointers, and does one of several equal parts of the work: `kernel(arguments, part, parts)`.
 Kernel = Callable[[Any, int, int], None]
-
-_compiling = threading.Lock()
 
 
 @cache
@@ -31,12 +23,6 @@ def cpu_features() -> frozenset[str]:
     """The features that numba compiles for, by LLVM's names."""
     features = cpu_target.target_context.codegen().magic_tuple()[2]
     return frozenset(name[1:] for name in features.split(",") if name.startswith("+"))
-
-
-def inline(function: Function) -> Function:
-    """A piece of a kernel."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
 
 
 def instruction(returns: Any, *takes: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -97,40 +83,9 @@ def compile_kernel(kernel: Kernel, arguments: type) -> Any:
     """A C function whose `address` stays valid for the life of the process."""
     fields = [_field_type(hint) for hint in typing.get_type_hints(arguments).values()]
     pointer = types.CPointer(types.NamedTuple(fields, arguments))
-    with _cached_on_disk():
+    with cached_on_disk(kernel):
         takes = numba.void(pointer, numba.int64, numba.int64)
         return numba.cfunc(takes, cache=True, error_model="numpy")(kernel)
-
-
-@cache
-def compile_function(function: Callable[..., Any], takes: str) -> Callable[..., Any]:
-    """A function to call from Python, which releases the GIL."""
-    with _cached_on_disk():
-        compiled = numba.njit(takes, cache=True, nogil=True, error_model="numpy")(function)
-    return cast(Callable[..., Any], compiled)
-
-
-@cache
-def source_digest() -> str:
-    """Changes with any file of this back end."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
-@contextmanager
-def _cached_on_disk() -> Iterator[None]:
-    # numba checks only the file that defines a function, not those of the pieces that it inlines,
-    # and by default writes beside that file, which an installed package may not allow.
-    # A folder for each kind of CPU: two kinds that compile at once would number their files alike.
-    target = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
-    folder = cache_folder() / "kernels" / f"{source_digest()}-{target.hexdigest()[:8]}"
-    with _compiling:
-        before = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(folder)
-        try:
-            yield
-        finally:
-            numba.config.CACHE_DIR = before
 
 
 def _field_type(hint: Any) -> Any:

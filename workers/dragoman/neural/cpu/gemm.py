@@ -9,16 +9,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from dragoman.native.compiling import inline
 from dragoman.neural.cpu.activations import activate
-from dragoman.neural.cpu.compiler import (
-    Kernel,
-    advance,
-    cpu_features,
-    inline,
-    present,
-    scratch,
-    share,
-)
+from dragoman.neural.cpu.compiler import Kernel, advance, cpu_features, present, scratch, share
 from dragoman.neural.cpu.quantize import (
     BLOCK,
     OFFSET,

@@ -17,7 +17,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu.compiler import inline, instruction, present, scratch, share
+from dragoman.native.compiling import inline
+from dragoman.neural.cpu.compiler import instruction, present, scratch, share
 from dragoman.neural.cpu.simd import (
     I16,
     LANES,

@@ -14,7 +14,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
-from dragoman.neural.cpu.compiler import cpu_features, inline, instruction
+from dragoman.native.compiling import inline
+from dragoman.neural.cpu.compiler import cpu_features, instruction
 
 Vector: TypeAlias = Any  # exists in compiled code only
 

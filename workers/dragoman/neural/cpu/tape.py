@@ -15,13 +15,8 @@ from llvmlite import ir
 from numba.core import types
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu.compiler import (
-    Kernel,
-    compile_function,
-    compile_kernel,
-    inline,
-    instruction,
-)
+from dragoman.native.compiling import compiled, inline
+from dragoman.neural.cpu.compiler import Kernel, compile_kernel, instruction
 from dragoman.neural.cpu.simd import I64, at
 
 # The shared board. Its counters only grow, and lie on cache lines of their own.
@@ -54,8 +49,8 @@ class Crew:
         self.threads = threads
         self._board = np.zeros(64, np.int64)
         self._board[_PARTS] = 1
-        self._lead = compile_function(_lead, "void(int64[::1], int64[:, ::1], int64)")
-        self._help = compile_function(_help, "void(int64[::1])")
+        _lead(self._board, np.empty((0, 2), np.int64), 1)  # compiled now, not at the first request
+        _help(self._board)
         self._closed = False
         self._alarms = [threading.Event() for _ in range(threads - 1)]
         self._helpers = [
@@ -67,7 +62,7 @@ class Crew:
 
     def replay(self, calls: NDArray[np.int64], parts: int) -> None:
         self._wake()
-        self._lead(self._board, calls, parts)
+        _lead(self._board, calls, parts)
 
     def close(self) -> None:
         self._closed = True
@@ -83,7 +78,7 @@ class Crew:
     def _stand_by(self, alarm: threading.Event) -> None:
         while not self._closed:
             alarm.wait()
-            self._help(self._board)
+            _help(self._board)
             alarm.clear()
 
 
@@ -145,12 +140,14 @@ def _work_while_open(board: int) -> None:
             spins = 0
 
 
+@compiled
 def _lead(board: NDArray[np.int64], calls: NDArray[np.int64], parts: int) -> None:
     board[_START], board[_PARTS], board[_CALLS] = board[_END], parts, calls.ctypes.data
     _add(board.ctypes.data, _END, len(calls) * parts)
     _work_while_open(board.ctypes.data)
 
 
+@compiled
 def _help(board: NDArray[np.int64]) -> None:
     """Returns once there has been nothing to do for a while."""
     address, idle = board.ctypes.data, 0

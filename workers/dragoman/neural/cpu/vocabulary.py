@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dragoman.native.compiling import inline
 from dragoman.neural.cpu.attention import FIELDS
-from dragoman.neural.cpu.compiler import advance, inline, present, share
+from dragoman.neural.cpu.compiler import advance, present, share
 from dragoman.neural.cpu.quantize import OFFSET, STRIP, weight_index
 from dragoman.neural.cpu.simd import (
     LANES,

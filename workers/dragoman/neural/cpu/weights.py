@@ -3,15 +3,16 @@
 import contextlib
 import math
 import mmap
+from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu.compiler import source_digest
+from dragoman.native.compiling import source_digest
+from dragoman.native.storage import cached_file
 from dragoman.neural.cpu.quantize import PackedMatrix, pack, padded
 from dragoman.neural.layers import Matrix
-from dragoman.neural.storage import cached_file
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -44,7 +45,8 @@ def load_packed(matrix: Matrix, model_digest: str, arena: Arena) -> PackedMatrix
         packed = pack(matrix.read())
         np.savez(file, weights=packed.weights, scales=packed.scales, inputs=packed.inputs)
 
-    path = cached_file(f"weights/{model_digest[:16]}-{source_digest()}/{matrix.name}.npz", write)
+    folder = f"weights/{model_digest[:16]}-{source_digest(Path(__file__).parent)}"
+    path = cached_file(f"{folder}/{matrix.name}.npz", write)
     with np.load(path) as saved:
         stored = saved["weights"]
         weights = arena.array(stored.shape, np.uint8)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langcodes import standardize_tag, tag_is_valid
-
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.generation import Rules
 from dragoman.neural.layers import Activation, Architecture
 from dragoman.neural.tokenizer import Tokenizer
 from dragoman.pool.errors import SetupError
+from dragoman.pool.languages import language_tag
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,
@@ -20,8 +19,6 @@ _ACTIVATIONS = {
     "silu": Activation.SILU,
     "swish": Activation.SILU,
 }
-# Not registered, merged with another language, or in a script that callers would not name.
-_IRREGULAR_CODES = {"ns": "nso", "twi_Latn": "tw", "kor_Hang": "ko"}
 
 
 @dataclass(frozen=True)
@@ -53,13 +50,6 @@ def generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
     """Older checkpoints keep these settings in config.json."""
     newer = checkpoint.optional_json("generation_config.json")
     return checkpoint.config | {key: value for key, value in newer.items() if value is not None}
-
-
-def language_tag(code: str) -> str | None:
-    """A checkpoint's name for a language in BCP-47: `deu` and `deu_Latn` are both `de`."""
-    if code in _IRREGULAR_CODES:
-        return _IRREGULAR_CODES[code]
-    return standardize_tag(code, macro=True) if tag_is_valid(code) else None
 
 
 def by_language(tokens: dict[str, int]) -> dict[str, int]:

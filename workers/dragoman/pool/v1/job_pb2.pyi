@@ -39,12 +39,14 @@ class Job(_message.Message):
     def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("hypotheses", "marks")
+    __slots__ = ("hypotheses", "marks", "unknown_words")
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     MARKS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
     hypotheses: _containers.RepeatedCompositeFieldContainer[_translation_pb2.Hypothesis]
     marks: _containers.RepeatedScalarFieldContainer[_translation_pb2.Mark]
-    def __init__(self, hypotheses: _Optional[_Iterable[_Union[_translation_pb2.Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[_translation_pb2.Mark, str]]] = ...) -> None: ...
+    unknown_words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, hypotheses: _Optional[_Iterable[_Union[_translation_pb2.Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[_translation_pb2.Mark, str]]] = ..., unknown_words: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("id", "output", "failure", "queue_seconds", "compute_seconds", "source_tokens", "target_tokens", "batch_size")

@@ -1,0 +1,72 @@
+"""Compiles functions with numba, and keeps the results on disk between starts."""
+
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.registry import cpu_target
+
+from dragoman.native.storage import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PIECE = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+_compiling = threading.Lock()
+
+
+def inline(function: Function) -> Function:
+    """A piece of compiled code. It allocates nothing, and so counts no references to arrays."""
+    return cast(Function, numba.njit(forceinline=True, **_PIECE)(function))
+
+
+def called(function: Function) -> Function:
+    """The same, for a piece that is too large to copy into each of its callers."""
+    return cast(Function, numba.njit(**_PIECE)(function))
+
+
+def compiled(function: Function) -> Function:
+    """To call from Python. It is compiled on first use, releases the GIL and allocates nothing."""
+
+    @cache
+    def dispatcher() -> Any:
+        with cached_on_disk(function):
+            return numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)
+
+    return cast(Function, wraps(function)(lambda *arguments: dispatcher()(*arguments)))
+
+
+@cache
+def source_digest(folder: Path) -> str:
+    """Changes with any source file under the folder."""
+    sources = [Path(__file__), *sorted(folder.rglob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+@contextmanager
+def cached_on_disk(function: Callable[..., Any]) -> Iterator[None]:
+    """Points numba's cache at a folder for this version of the function's package and this CPU.
+
+    numba checks only the file that defines a function, not those of the pieces that it inlines;
+    two kinds of CPU that compile at once would number their files alike; and by default it writes
+    beside the source, which an installed package may not allow.
+    """
+    package = Path(inspect.getfile(function)).parents[function.__module__.count(".") - 2]
+    target = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
+    folder = cache_folder() / "kernels" / f"{source_digest(package)}-{target.hexdigest()[:8]}"
+    with _compiling:
+        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            yield
+        finally:
+            numba.config.CACHE_DIR = before

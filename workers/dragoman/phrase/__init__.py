@@ -1,0 +1,1 @@
+"""Statistical translation: phrase-based and hierarchical decoding under a log-linear model."""

@@ -1,0 +1,139 @@
+"""Translates tokenised sentences with any of the five searches. Safe to share between threads."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dragoman.phrase.description import SearchSettings
+from dragoman.phrase.model import Model
+from dragoman.phrase.search import chart, mcmc
+from dragoman.phrase.search.heap import NONE
+from dragoman.phrase.search.k_best import Derivation, Edge, derive, k_best
+from dragoman.phrase.search.minimum_risk import expected_bleu
+from dragoman.phrase.search.options import Sentence, collect, lookup_of
+from dragoman.phrase.search.scoring import Problem, costs_of
+from dragoman.phrase.search.stack import search_stacks
+from dragoman.phrase.translation import Translation, as_in_tables
+from dragoman.phrase.vocabulary import BEGIN, END
+from dragoman.pool.errors import SetupError
+
+MAX_WORDS, MAX_CHART_WORDS = 1000, 200
+NO_PARSE = -1e9  # the score of a sentence that a grammar cannot cover
+_RISK_CANDIDATES = 100
+_START = Edge(0.0, (), (), None, 0, 0)
+
+
+class Decoder:
+    def __init__(self, model: Model, settings: SearchSettings | None = None) -> None:
+        self.model = model
+        self.settings = settings = settings or model.description.search
+        if (settings.algorithm == "chart") != bool(model.description.goal):
+            kind, cure = (
+                ("hierarchical", "chart") if model.description.goal else ("phrase", "stack")
+            )
+            raise SetupError(f"{settings.algorithm} cannot search a {kind} model; use {cure}.")
+        self.max_words = MAX_CHART_WORDS if model.description.goal else MAX_WORDS
+        self._grammar = chart.grammar_of(model)
+        self._lookup = lookup_of(model.description)
+        self._costs = costs_of(model.description, settings)
+
+    def decode(self, tokens: Sequence[str], n_best: int = 1) -> list[Translation]:
+        """At least one and up to `n_best` distinct translations, best first."""
+        if len(tokens) > self.max_words:
+            raise SetupError(
+                f"A sentence has {len(tokens)} words; split it into {self.max_words} or fewer."
+            )
+        if not tokens:
+            return [Translation(self.model, tokens, derive(0.0, _START, ()))]
+        sentence = self.numbered(tokens)
+        if self.settings.algorithm == "chart":
+            found = self._parse(sentence, n_best)
+        else:
+            problem = collect(self.model, self._lookup, self._costs, sentence)
+            if self.settings.algorithm == "mcmc":
+                drawn = self._sample(problem)[:n_best]
+                return [Translation(self.model, tokens, *each) for each in drawn]
+            found = self._search(problem, n_best)
+        return [Translation(self.model, tokens, derivation) for derivation in found]
+
+    def numbered(self, tokens: Sequence[str]) -> Sentence:
+        """A word that the model lacks is numbered by its first position, past the vocabulary."""
+        vocabulary, suffix = self.model.vocabulary, self.model.description.unknown_suffix
+        first = {token: index for index, token in reversed(list(enumerate(tokens)))}
+
+        def numbers(suffix: str) -> list[int]:
+            ids = {
+                token: vocabulary.find(as_in_tables(self.model, token) + suffix) for token in first
+            }
+            return [
+                found if (found := ids[token]) and found > END else vocabulary.size + first[token]
+                for token in tokens
+            ]
+
+        words = np.array(numbers(""), np.int32)
+        return Sentence(words, np.array(numbers(suffix), np.int32) if suffix else words)
+
+    def _search(self, problem: Problem, n_best: int) -> list[Derivation]:
+        hypotheses, goal = search_stacks(problem, self.settings, n_best > 1)
+
+        def edges(index: int) -> Iterator[Edge]:
+            while index != NONE:
+                score, *_, option, parent, _, index = hypotheses[index].item()
+                yield _phrase_edge(problem, option, score, parent) if option else _START
+
+        return k_best(edges, list(edges(goal)), n_best)
+
+    def _sample(self, problem: Problem) -> list[tuple[Derivation, float]]:
+        """Each translation drawn, with its best derivation and its share of the samples."""
+        hypotheses, index = search_stacks(problem, self.settings, False)
+        start: list[int] = []
+        while index:
+            start.insert(0, int(hypotheses[index]["option"]))
+            index = int(hypotheses[index]["parent"])
+        samples, scores = mcmc.sample(problem, start, self.settings)
+        rows, firsts, counts = np.unique(samples, axis=0, return_index=True, return_counts=True)
+        edges = {o: _phrase_edge(problem, o, 0.0, 0) for o in np.unique(rows).tolist() if o}
+        best: dict[tuple[int, ...], Derivation] = {}
+        shares = Counter[tuple[int, ...]]()
+        for row in np.argsort(-scores[firsts], kind="stable"):
+            derivation = derive(0.0, _START, ())
+            for option in filter(None, rows[row].tolist()):
+                derivation = derive(float(scores[firsts[row]]), edges[option], [derivation])
+            best.setdefault(derivation.words, derivation)
+            shares[derivation.words] += int(counts[row])
+        drawn = [(best[words], count / len(samples)) for words, count in shares.most_common()]
+        if self.settings.minimum_risk:
+            likely = drawn[:_RISK_CANDIDATES]
+            gains = expected_bleu([each.words for each, _ in likely], [p for _, p in likely])
+            drawn[: len(likely)] = [
+                likely[i] for i in np.argsort(np.negative(gains), kind="stable")
+            ]
+        return drawn
+
+    def _parse(self, sentence: Sentence, n_best: int) -> list[Derivation]:
+        marked = Sentence(*(np.array([BEGIN, *words, END], np.int32) for words in sentence))
+        items, goals = chart.parse(self._grammar, marked, self.settings.pop_limit)
+        fields = items[["score", "rule", "start", "end", "arity", "sibling"]]
+        targets, passed = self.model.table.rules.targets, marked.passed.tolist()
+
+        def edges(index: int) -> Iterator[Edge]:
+            while index != NONE:
+                score, rule, start, end, arity, sibling = fields[index].item()
+                target = targets.row(rule) if rule >= 0 else [passed[start]]
+                yield Edge(score, items[index]["tails"][:arity].tolist(), target, rule, start, end)
+                index = sibling if n_best > 1 else NONE
+
+        if goals:
+            return k_best(edges, [edge for goal in goals for edge in edges(goal)], n_best)
+        # The grammar has no way to join these words, so every one passes through.
+        inner = range(1, len(passed) - 1)
+        words = [derive(0.0, Edge(0.0, (), [passed[i]], -1, i, i + 1), ()) for i in inner]
+        whole = Edge(0.0, (), [BEGIN, *(-i for i in inner), END], None, 0, len(passed))
+        return [derive(NO_PARSE, whole, words)]
+
+
+def _phrase_edge(problem: Problem, option: int, score: float, parent: int) -> Edge:
+    *_, start, end, word, rest, stop, _, rule = problem.options[option].item()
+    words = [word, *problem.targets[rest:stop].tolist()] if word >= 0 else []
+    return Edge(score, (parent,), [-1, *words], rule, start, end)

@@ -1,0 +1,1 @@
+"""The searches, and the scoring that they share."""

@@ -1,0 +1,95 @@
+"""The best distinct translations in a search's forest, found lazily (Huang and Chiang, 2005).
+
+Each node drops derivations that spell what a better one of its own already did, so the work grows
+with the number of distinct translations and not with the far larger number of derivations.
+"""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+_ROOT = -1
+
+
+class Edge(NamedTuple):
+    """One way to a node."""
+
+    score: float  # with the best derivation of each tail
+    tails: Sequence[int]
+    target: Sequence[int]  # words, and -1 - n for the n-th tail
+    rule: int | None  # None if it applies none
+    start: int
+    end: int
+
+
+class Derivation(NamedTuple):
+    score: float
+    words: tuple[int, ...]
+    edge: Edge
+    children: Sequence["Derivation"]
+
+
+class _Node:
+    def __init__(self, edges: Iterable[Edge]) -> None:
+        self.edges = list(edges)
+        self.found: list[Derivation] = []
+        self.spelled: set[tuple[int, ...]] = set()
+        # A candidate is its cost, its edge, a rank for each tail, and the first tail it may vary.
+        self.heap = [
+            (-edge.score, i, (0,) * len(edge.tails), 0) for i, edge in enumerate(self.edges)
+        ]
+        heapq.heapify(self.heap)
+        self.unexpanded: tuple[float, int, tuple[int, ...], int] | None = None
+
+
+def k_best(
+    edges: Callable[[int], Iterable[Edge]], goals: Sequence[Edge], k: int
+) -> list[Derivation]:
+    nodes = {_ROOT: _Node(goals)}
+
+    def search(node: _Node, count: int) -> Iterator[tuple[int, int]]:
+        """Yields what it needs first: a tail, and how many of its derivations."""
+        while len(node.found) < count:
+            if node.unexpanded:
+                cost, index, ranks, first = node.unexpanded
+                node.unexpanded = None
+                for axis in range(first, len(ranks)):
+                    tail, rank = node.edges[index].tails[axis], ranks[axis]
+                    yield tail, rank + 2
+                    if len(found := nodes[tail].found) > rank + 1:
+                        moved = (*ranks[:axis], rank + 1, *ranks[axis + 1 :])
+                        loss = found[rank].score - found[rank + 1].score
+                        heapq.heappush(node.heap, (cost + loss, index, moved, axis))
+            if not node.heap:
+                return
+            cost, index, ranks, _ = node.unexpanded = heapq.heappop(node.heap)
+            edge = node.edges[index]
+            for tail in edge.tails:
+                yield tail, 1
+            children = [
+                nodes[tail].found[rank] for tail, rank in zip(edge.tails, ranks, strict=True)
+            ]
+            derivation = derive(-cost, edge, children)
+            if derivation.words not in node.spelled:
+                node.spelled.add(derivation.words)
+                node.found.append(derivation)
+
+    # A stack of our own: a long sentence is deeper than Python's.
+    pending = [search(nodes[_ROOT], k)]
+    while pending:
+        for tail, count in pending[-1]:
+            if tail not in nodes:
+                nodes[tail] = _Node(edges(tail))
+            if len(nodes[tail].found) < count:
+                pending.append(search(nodes[tail], count))
+                break
+        else:
+            pending.pop()
+    return nodes[_ROOT].found
+
+
+def derive(score: float, edge: Edge, children: Sequence[Derivation]) -> Derivation:
+    words: list[int] = []
+    for symbol in edge.target:
+        words += children[-1 - symbol].words if symbol < 0 else (symbol,)
+    return Derivation(score, tuple(words), edge, children)
