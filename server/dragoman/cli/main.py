@@ -4,19 +4,18 @@ import contextlib
 import logging
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from dragoman.cli import files, phrase_commands
+from dragoman.cli import files, phrase_commands, training_commands
+from dragoman.cli.connection import connect
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import count_lines, read_lines, require_text
 
 if TYPE_CHECKING:
     from dragoman.cli.settings import Settings
-    from dragoman.client import Client
 
 _config = click.option(
     "--config", type=click.Path(path_type=Path), envvar="DRAGOMAN_CONFIG", help="A TOML file."
@@ -139,14 +138,8 @@ def translate(
     total = len(given) or count_lines(path)
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(files.writing(output_path))
-        if server is None:
-            from dragoman.cli.processes import private_service
-            from dragoman.cli.settings import load_settings
-
-            model = options.pop("model")
-            settings = load_settings(config, {"models": model and [model]})
-            server = stack.enter_context(private_service(settings))
-        client = stack.enter_context(_client(server))
+        model = None if server else options.pop("model")
+        client = stack.enter_context(connect(server, config, model))
         client.translate([], **options)  # a bad pair or option fails here, and only once
         lines = enumerate(given or read_lines(path))
         answers = client.translate_stream(
@@ -160,7 +153,15 @@ def translate(
         sys.exit(1)
 
 
-for _command in phrase_commands.decode, phrase_commands.score, phrase_commands.pack:
+for _command in (
+    phrase_commands.decode,
+    phrase_commands.score,
+    phrase_commands.pack,
+    training_commands.train,
+    training_commands.distill,
+    training_commands.align,
+    training_commands.evaluate,
+):
     main.add_command(_command)
 
 
@@ -178,7 +179,7 @@ def cache() -> None:
 @click.option("--server", metavar="HOST:PORT", default="localhost:50051", show_default=True)
 def purge(server: str) -> None:
     """Forget every cached translation, in Redis and in every gateway."""
-    with _client(server) as client:
+    with connect(server) as client:
         client.purge_cache()
     click.echo("The cache is purged.")
 
@@ -188,18 +189,3 @@ def _service_settings(flags: dict[str, Any]) -> "Settings":
 
     logging.getLogger("dragoman").setLevel(logging.INFO)
     return load_settings(flags.pop("config"), flags)
-
-
-@contextlib.contextmanager
-def _client(server: str) -> Iterator["Client"]:
-    from dragoman.client import Client, TranslationError
-
-    try:
-        with Client(server) as client:
-            yield client
-    except TranslationError as error:
-        if error.code.name == "UNAVAILABLE" and not error.reason:
-            raise SetupError(
-                f"No gateway answers at {server}; start one, or check --server."
-            ) from None
-        raise SetupError(str(error)) from None

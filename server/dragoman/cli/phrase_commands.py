@@ -69,7 +69,7 @@ def decode(
     """Translate tokenised lines with a statistical model."""
     from tqdm import tqdm
 
-    from dragoman.native.cores import map_in_order
+    from dragoman.native.cores import run_in_order
     from dragoman.phrase.decoder import Decoder
     from dragoman.phrase.formats import load_model
     from dragoman.phrase.formats.n_best import n_best_line
@@ -87,10 +87,15 @@ def decode(
         words = ["UNK" * (i in passed) + word for i, word in enumerate(found[0].words)]
         return " ".join([f"{found[0].score:.4f}"] * scores + words)
 
-    with files.writing(output) as file:
-        results = map_in_order(translate, enumerate(read_lines(input_path)), threads)
-        for result in tqdm(results, total=total, unit=" lines", disable=file.isatty() or None):
-            print(result, file=file)
+    def write(result: str) -> None:
+        file.write(result + "\n")
+        progress.update()
+
+    with (
+        files.writing(output) as file,
+        tqdm(total=total, unit=" lines", disable=file.isatty() or None) as progress,
+    ):
+        run_in_order(translate, enumerate(read_lines(input_path)), write, threads)
 
 
 @click.command()

@@ -35,15 +35,20 @@ def called(function: Function) -> Function:
     return cast(Function, numba.njit(**_PIECE)(function))
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, nogil: bool = True) -> Function:
     """To call from Python. It is compiled on first use, releases the GIL and allocates nothing."""
 
     @cache
     def dispatcher() -> Any:
         with cached_on_disk(function):
-            return numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function)
+            return numba.njit(cache=True, nogil=nogil, _nrt=False, error_model="numpy")(function)
 
     return cast(Function, wraps(function)(lambda *arguments: dispatcher()(*arguments)))
+
+
+def brief(function: Function) -> Function:
+    """The same, for work that is over sooner than the GIL could change hands."""
+    return compiled(function, nogil=False)
 
 
 @cache

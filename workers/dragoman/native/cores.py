@@ -1,9 +1,8 @@
 """How many cores this process may use, and how to spread work over them."""
 
+import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from queue import Queue
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -16,29 +15,53 @@ def usable_cores() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
-def map_in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None, ahead: int = 16
-) -> Iterator[Result]:
-    """On threads, reading only `ahead` items for each. No result waits for the next item."""
-    threads = threads or usable_cores()
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pool, futures = ThreadPoolExecutor(threads), Queue[Future[Result] | None](ahead * threads)
+def run_in_order(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    consume: Callable[[Result], object],
+    threads: int | None,
+) -> None:
+    """Each thread reads, works and consumes by turns, so no result waits for the next item.
 
-    def read() -> None:
-        try:
-            for item in items:
-                futures.put(pool.submit(function, item))
-        except Exception as error:
-            failed: Future[Result] = Future()
-            failed.set_exception(error)
-            futures.put(failed)
-        futures.put(None)
+    The first error, in the items' order, is raised once the results before it are consumed.
+    """
+    remaining, numbers = iter(items), itertools.count()
+    reading, consuming, ended = threading.Lock(), threading.Lock(), threading.Event()
+    early: dict[int, Result | Exception] = {}
+    errors: list[Exception] = []
+    due = 0
 
-    threading.Thread(target=read, daemon=True).start()
+    def work() -> None:
+        nonlocal due
+        outcome: Result | Exception | None = None
+        while not (ended.is_set() or isinstance(outcome, Exception)):
+            try:
+                with reading:
+                    number = next(numbers)
+                    item = next(remaining)
+                outcome = function(item)
+            except Exception as error:
+                outcome = error
+            with consuming:
+                early[number] = outcome
+                try:
+                    while due in early and not errors:
+                        if isinstance(result := early.pop(due), Exception):
+                            raise result
+                        consume(result)
+                        due += 1
+                except Exception as error:
+                    errors.append(error)
+                    ended.set()
+
+    workers = [threading.Thread(target=work, daemon=True) for _ in range(threads or usable_cores())]
+    for worker in workers:
+        worker.start()
     try:
-        while future := futures.get():
-            yield future.result()
+        ended.wait()
     finally:
-        pool.shutdown(cancel_futures=True)
+        ended.set()
+        for worker in workers:
+            worker.join(1)  # one may be waiting for input that never comes
+    if not isinstance(errors[0], StopIteration):
+        raise errors[0]

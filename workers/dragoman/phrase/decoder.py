@@ -1,10 +1,12 @@
 """Translates tokenised sentences with any of the five searches. Safe to share between threads."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
+from dragoman.phrase.arrays import Ints
 from dragoman.phrase.description import SearchSettings
 from dragoman.phrase.model import Model
 from dragoman.phrase.search import chart, mcmc
@@ -13,7 +15,7 @@ from dragoman.phrase.search.k_best import Derivation, Edge, derive, k_best
 from dragoman.phrase.search.minimum_risk import expected_bleu
 from dragoman.phrase.search.options import Sentence, collect, lookup_of
 from dragoman.phrase.search.scoring import Problem, costs_of
-from dragoman.phrase.search.stack import search_stacks
+from dragoman.phrase.search.stack import Stacks, search_stacks
 from dragoman.phrase.translation import Translation, as_in_tables
 from dragoman.phrase.vocabulary import BEGIN, END
 from dragoman.pool.errors import SetupError
@@ -34,6 +36,7 @@ class Decoder:
             )
             raise SetupError(f"{settings.algorithm} cannot search a {kind} model; use {cure}.")
         self.max_words = MAX_CHART_WORDS if model.description.goal else MAX_WORDS
+        self._find = lru_cache(1 << 16)(self._find_word)
         self._grammar = chart.grammar_of(model)
         self._lookup = lookup_of(model.description)
         self._costs = costs_of(model.description, settings)
@@ -44,62 +47,51 @@ class Decoder:
             raise SetupError(
                 f"A sentence has {len(tokens)} words; split it into {self.max_words} or fewer."
             )
+        model = self.model
         if not tokens:
-            return [Translation(self.model, tokens, derive(0.0, _START, ()))]
+            return [Translation.of(model, tokens, derive(0.0, _START, ()))]
         sentence = self.numbered(tokens)
         if self.settings.algorithm == "chart":
-            found = self._parse(sentence, n_best)
-        else:
-            problem = collect(self.model, self._lookup, self._costs, sentence)
-            if self.settings.algorithm == "mcmc":
-                drawn = self._sample(problem)[:n_best]
-                return [Translation(self.model, tokens, *each) for each in drawn]
-            found = self._search(problem, n_best)
-        return [Translation(self.model, tokens, derivation) for derivation in found]
+            return [Translation.of(model, tokens, each) for each in self._parse(sentence, n_best)]
+        problem = collect(model, self._lookup, self._costs, sentence)
+        sampling = self.settings.algorithm == "mcmc"
+        stacks = search_stacks(problem, self.settings, n_best > 1 and not sampling)
+        if sampling:
+            drawn = self._sample(problem, stacks.options)[:n_best]
+            return [Translation.of(model, tokens, *each) for each in drawn]
+        if n_best > 1:
+            return [
+                Translation.of(model, tokens, each) for each in _n_best(problem, stacks, n_best)
+            ]
+        best = partial(_chain, problem, stacks.options, stacks.score)
+        return [Translation(model, tokens, stacks.score, stacks.words, best)]
 
     def numbered(self, tokens: Sequence[str]) -> Sentence:
         """A word that the model lacks is numbered by its first position, past the vocabulary."""
-        vocabulary, suffix = self.model.vocabulary, self.model.description.unknown_suffix
-        first = {token: index for index, token in reversed(list(enumerate(tokens)))}
+        size, suffix = self.model.vocabulary.size, self.model.description.unknown_suffix
 
-        def numbers(suffix: str) -> list[int]:
-            ids = {
-                token: vocabulary.find(as_in_tables(self.model, token) + suffix) for token in first
-            }
-            return [
-                found if (found := ids[token]) and found > END else vocabulary.size + first[token]
-                for token in tokens
-            ]
+        def numbers(suffix: str) -> Ints:
+            ids = [self._find(token + suffix) or size + tokens.index(token) for token in tokens]
+            return np.array(ids, np.int32)
 
-        words = np.array(numbers(""), np.int32)
-        return Sentence(words, np.array(numbers(suffix), np.int32) if suffix else words)
+        words = numbers("")
+        return Sentence(words, numbers(suffix) if suffix else words)
 
-    def _search(self, problem: Problem, n_best: int) -> list[Derivation]:
-        hypotheses, goal = search_stacks(problem, self.settings, n_best > 1)
+    def _find_word(self, token: str) -> int | None:
+        """In a caller's text, <s> and its like are just unknown words."""
+        index = self.model.vocabulary.find(as_in_tables(self.model, token))
+        return index if index and index > END else None
 
-        def edges(index: int) -> Iterator[Edge]:
-            while index != NONE:
-                score, *_, option, parent, _, index = hypotheses[index].item()
-                yield _phrase_edge(problem, option, score, parent) if option else _START
-
-        return k_best(edges, list(edges(goal)), n_best)
-
-    def _sample(self, problem: Problem) -> list[tuple[Derivation, float]]:
+    def _sample(self, problem: Problem, start: list[int]) -> list[tuple[Derivation, float]]:
         """Each translation drawn, with its best derivation and its share of the samples."""
-        hypotheses, index = search_stacks(problem, self.settings, False)
-        start: list[int] = []
-        while index:
-            start.insert(0, int(hypotheses[index]["option"]))
-            index = int(hypotheses[index]["parent"])
         samples, scores = mcmc.sample(problem, start, self.settings)
         rows, firsts, counts = np.unique(samples, axis=0, return_index=True, return_counts=True)
-        edges = {o: _phrase_edge(problem, o, 0.0, 0) for o in np.unique(rows).tolist() if o}
         best: dict[tuple[int, ...], Derivation] = {}
         shares = Counter[tuple[int, ...]]()
         for row in np.argsort(-scores[firsts], kind="stable"):
-            derivation = derive(0.0, _START, ())
-            for option in filter(None, rows[row].tolist()):
-                derivation = derive(float(scores[firsts[row]]), edges[option], [derivation])
+            derivation = _chain(
+                problem, filter(None, rows[row].tolist()), float(scores[firsts[row]])
+            )
             best.setdefault(derivation.words, derivation)
             shares[derivation.words] += int(counts[row])
         drawn = [(best[words], count / len(samples)) for words, count in shares.most_common()]
@@ -131,6 +123,22 @@ class Decoder:
         words = [derive(0.0, Edge(0.0, (), [passed[i]], -1, i, i + 1), ()) for i in inner]
         whole = Edge(0.0, (), [BEGIN, *(-i for i in inner), END], None, 0, len(passed))
         return [derive(NO_PARSE, whole, words)]
+
+
+def _n_best(problem: Problem, stacks: Stacks, count: int) -> list[Derivation]:
+    def edges(index: int) -> Iterator[Edge]:
+        while index != NONE:
+            score, *_, option, parent, _, index = stacks.hypotheses[index].item()
+            yield _phrase_edge(problem, option, score, parent) if option else _START
+
+    return k_best(edges, list(edges(stacks.goal)), count)
+
+
+def _chain(problem: Problem, options: Iterable[int], score: float) -> Derivation:
+    derivation = derive(0.0, _START, ())
+    for option in options:
+        derivation = derive(score, _phrase_edge(problem, option, score, NONE), [derivation])
+    return derivation
 
 
 def _phrase_edge(problem: Problem, option: int, score: float, parent: int) -> Edge:

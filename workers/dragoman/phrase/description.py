@@ -6,6 +6,7 @@ which is how each toolkit's signs and log bases are kept with one scoring core.
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal, Self
 
 import numpy as np
@@ -93,6 +94,11 @@ class Description(Frozen):
     @property
     def weights(self) -> list[float]:
         return [weight for feature in self.features for weight in feature.weights]
+
+    def with_weights(self, weights: Sequence[float]) -> Self:
+        remaining = iter(weights)
+        features = [f.but(weights=tuple(islice(remaining, len(f.weights)))) for f in self.features]
+        return self.but(features=tuple(features))
 
     def feature_matrix(self) -> Doubles:
         """[components, columns]"""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.native.compiling import compiled, inline
+from dragoman.native.compiling import brief, compiled, inline
 from dragoman.phrase.arrays import Floats, Ints, Ragged, Records, frozen, mix, table_size
 from dragoman.phrase.trie import NONE, Trie, TrieBuilder, child
 from dragoman.phrase.vocabulary import BEGIN, END, UNKNOWN
@@ -70,7 +70,7 @@ def advance_all(
     return total, state
 
 
-@compiled
+@brief
 def sentence_probability(lm: LanguageModel, words: Ints) -> float:
     """Between <s> and </s>."""
     total, state = advance_all(lm, lm.begin, words, 0, len(words))

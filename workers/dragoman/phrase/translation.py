@@ -1,18 +1,20 @@
 """One translation of a tokenised sentence, with what its derivation says about it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from dragoman.native.compiling import brief
 from dragoman.phrase import description as columns
-from dragoman.phrase.arrays import Doubles
+from dragoman.phrase.arrays import Doubles, Floats, Longs
 from dragoman.phrase.language_model import sentence_probability
 from dragoman.phrase.model import Model
+from dragoman.phrase.rule_table import RuleTable
 from dragoman.phrase.search.k_best import Derivation
-from dragoman.phrase.search.scoring import costs_of, measure_order
+from dragoman.phrase.search.scoring import Costs, cover, distortion, orientation
 from dragoman.phrase.vocabulary import BEGIN, END
 
 _JOSHUA_ESCAPES = {"[": "-lsb-", "]": "-rsb-", "|": "-pipe-"}
@@ -38,20 +40,28 @@ class Phrase(NamedTuple):
 class Translation:
     model: Model
     source: Sequence[str]
-    derivation: Derivation
+    score: float
+    word_ids: Sequence[int]  # with <s> and </s>, from a chart
+    derive: Callable[[], Derivation]  # put off, since most callers want only the words
     probability: float | None = None  # its share of the samples, from `mcmc`
 
-    @property
-    def score(self) -> float:
-        return self.derivation.score
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        source: Sequence[str],
+        found: Derivation,
+        probability: float | None = None,
+    ) -> Self:
+        return cls(model, source, found.score, found.words, lambda: found, probability)
 
     @cached_property
     def words(self) -> list[str]:
         vocabulary, description = self.model.vocabulary, self.model.description
         size, suffix = vocabulary.size, description.unknown_suffix
         words = [
-            vocabulary.word(word) if word < size else self.source[word - size] + suffix
-            for word in self._word_ids
+            self.model.word(word) if word < size else self.source[word - size] + suffix
+            for word in self._inner_ids
         ]
         if description.dialect == "joshua":
             for character, escape in _JOSHUA_ESCAPES.items():
@@ -71,7 +81,7 @@ class Translation:
     def phrases(self) -> list[Phrase]:
         """In target order; a hierarchical rule comes before the rules in its gaps."""
         shift = 1 if self.model.description.goal else 0  # a chart counts <s> as a word
-        phrases, pending = [], [(self.derivation, -shift)]
+        phrases, pending = [], [(self.derive(), -shift)]
         while pending:
             derivation, position = pending.pop()
             targets = []
@@ -95,32 +105,33 @@ class Translation:
     def feature_vector(self) -> Doubles:
         """Measured afresh from the derivation; its weighted sum is the score."""
         model, description = self.model, self.model.description
-        firsts, rules = columns.table_columns(description.tables), model.table.rules
-        measured = np.zeros(firsts[-1])
-        measured[columns.LANGUAGE_MODEL] = sentence_probability(
-            model.lm, np.array(self._word_ids, np.int32)
-        )
-        measured[columns.WORDS] = len(self.derivation.words)
-        applied = np.array([phrase[:5] for phrase in self.phrases], np.int64).reshape(-1, 5)
-        known, passed = applied[applied[:, 4] >= 0, 4], applied[applied[:, 4] < 0, 4]
-        measured[columns.UNKNOWN_WORDS] = len(passed)
-        for index, table in enumerate(description.tables):
-            scores = rules.scores[known[model.table.tables[known] == index], : table.score_count]
-            measured[firsts[index] : firsts[index + 1]] = len(scores), *scores.sum(0, np.float64)
+        applied, pending = [], [self.derive()]
+        while pending:  # last phrase first
+            _, _, edge, children = pending.pop()
+            if edge.rule is not None:
+                applied.append((edge.rule, edge.start, edge.end))
+            pending += children
+        measured = np.zeros(model.first_columns[-1])
+        measured[columns.WORDS] = len(self.word_ids)
+        words = np.array(self._inner_ids, np.int32)
+        measured[columns.LANGUAGE_MODEL] = sentence_probability(model.lm, words)
+        steps = np.array(applied[::-1], np.int64).reshape(-1, 3)
+        _measure_rules(model.table, model.first_columns, steps, measured)
         if description.goal:
-            prices = [description.unknown_labels[-1 - rule][1] for rule in passed]
-            measured[columns.UNKNOWN_LABELS] = sum(prices)
+            labels = description.unknown_labels
+            measured[columns.UNKNOWN_LABELS] = sum(
+                labels[-1 - r][1] for r, _, _ in applied if r < 0
+            )
         else:
-            reordering = np.zeros((len(applied), 6))
-            if len(rules.reordering):
-                reordering[applied[:, 4] >= 0] = rules.reordering[known]
-            costs = costs_of(description, description.search)
-            measure_order(costs, len(self.source), applied, reordering, measured)
-        return description.feature_matrix() @ measured
+            costs = Costs(
+                0.0, 0.0, 0, description.early_distortion, description.dialect == "joshua", False
+            )
+            _measure_order(costs, model.table.rules.reordering, steps, measured)
+        return model.feature_matrix @ measured
 
     @cached_property
-    def _word_ids(self) -> list[int]:
-        return [word for word in self.derivation.words if word not in (BEGIN, END)]
+    def _inner_ids(self) -> list[int]:
+        return [word for word in self.word_ids if word not in (BEGIN, END)]
 
     def _phrase(self, derivation: Derivation, targets: list[int], shift: int) -> Phrase:
         """`targets` has the position of each symbol of the edge's target, and then its end."""
@@ -137,7 +148,37 @@ class Translation:
             pairs = [0, 0]
         links = [(sources[s], targets[t]) for s, t in zip(pairs[::2], pairs[1::2], strict=True)]
         source_end = min(edge.end - shift, len(self.source))
-        target_end = min(targets[-1], len(self._word_ids)) if shift else targets[-1]
+        target_end = min(targets[-1], len(self._inner_ids)) if shift else targets[-1]
         return Phrase(
             max(edge.start - shift, 0), source_end, max(targets[0], 0), target_end, rule, links
         )
+
+
+@brief
+def _measure_rules(table: RuleTable, first_columns: Longs, steps: Longs, into: Doubles) -> None:
+    """Each step is a rule, and the start and end of its source span."""
+    for rule in steps[:, 0]:
+        if rule < 0:
+            into[columns.UNKNOWN_WORDS] += 1
+            continue
+        first, end = first_columns[table.tables[rule]], first_columns[table.tables[rule] + 1]
+        into[first] += 1
+        for column in range(first + 1, end):
+            into[column] += table.rules.scores[rule, column - first - 1]
+
+
+@brief
+def _measure_order(costs: Costs, reordering: Floats, steps: Longs, into: Doubles) -> None:
+    covered, gap, last_rule, last_start, last_end = 0, 0, -1, 0, 0
+    for index in range(len(steps)):
+        rule, start, end = steps[index, 0], steps[index, 1], steps[index, 2]
+        into[columns.DISTORTION] += distortion(costs, gap, last_end, start, end)
+        turn = orientation(last_start, last_end, start, end)
+        if len(reordering) and rule >= 0:
+            into[columns.REORDERING + turn] += reordering[rule, turn]
+        if len(reordering) and last_rule >= 0:
+            into[columns.REORDERING + 3 + turn] += reordering[last_rule, 3 + turn]
+        covered, gap = cover(covered, gap, start, end)
+        last_rule, last_start, last_end = rule, start, end
+    if costs.joshua:
+        into[columns.DISTORTION] += gap - last_end

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.native.compiling import compiled, inline
+from dragoman.native.compiling import brief, compiled, inline
 from dragoman.phrase.arrays import Ints, Ragged, mix, offsets_of, table_size
 
 NONE = -1
@@ -107,7 +107,7 @@ def _spell(nodes: Ints, ends: Ints, sequences: Ragged) -> None:
             node = nodes[node, 0]
 
 
-@compiled
+@brief
 def starts_a_sequence(trie: Trie, roots: int, symbol: int) -> bool:
     found = False
     for root in range(roots):

@@ -1,7 +1,7 @@
 """One numbering for a model's source words, target words and nonterminal labels."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,6 +53,9 @@ class VocabularyBuilder:
 
     def __len__(self) -> int:
         return len(self._ids)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
 
     def add(self, word: str) -> int:
         return self._ids.setdefault(word, len(self._ids))

@@ -1,5 +1,7 @@
 """Language codes as workers announce them."""
 
+from functools import lru_cache
+
 from langcodes import standardize_tag, tag_is_valid
 
 from dragoman.pool.errors import SetupError
@@ -8,6 +10,7 @@ from dragoman.pool.errors import SetupError
 _IRREGULAR_CODES = {"ns": "nso", "twi_Latn": "tw", "kor_Hang": "ko"}
 
 
+@lru_cache(4096)
 def language_tag(code: str) -> str | None:
     """A model's name for a language in BCP-47: `deu` and `deu_Latn` are both `de`."""
     if code in _IRREGULAR_CODES:

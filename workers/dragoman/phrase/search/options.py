@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.native.compiling import compiled, inline
+from dragoman.native.compiling import brief, inline
 from dragoman.phrase import description as columns
-from dragoman.phrase.arrays import Doubles, Floats, Ints, Longs, Record, Records, mix
+from dragoman.phrase.arrays import Doubles, Floats, Ints, Longs, Record, Records, mix, offsets_of
 from dragoman.phrase.description import Description
 from dragoman.phrase.language_model import NO_HISTORY, LanguageModel, advance
 from dragoman.phrase.model import Model
@@ -71,7 +71,17 @@ def collect(model: Model, lookup: Lookup, costs: Costs, sentence: Sentence) -> P
     return Problem(costs, model.lm, table.rules.targets.values, length, options, spans, cache)
 
 
-@compiled
+def matching_rules(table: RuleTable, tables: int, words: Ints) -> Longs:
+    """Every rule for any stretch of these words."""
+    matches = np.zeros((len(words), table.longest_source, tables, 2), np.int64)
+    _match(table, np.full(tables, 1 << 30), words, matches)
+    firsts, ends = matches.reshape(-1, 2).T
+    offsets = offsets_of(ends - firsts)
+    rules: Longs = np.repeat(firsts - offsets[:-1], ends - firsts) + np.arange(offsets[-1])
+    return rules
+
+
+@brief
 def _match(table: RuleTable, limits: Longs, words: Ints, matches: Longs) -> int:
     """Finds the range of rules for each start, length and table."""
     total = 0
@@ -119,7 +129,7 @@ def _keep_sorted(options: Records, first: int, newest: int) -> None:
         newest -= 1
 
 
-@compiled
+@brief
 def _fill(
     table: RuleTable,
     lm: LanguageModel,
@@ -150,7 +160,7 @@ def _fill(
             spans[start, index, 0], spans[start, index, 1] = first, count
 
 
-@compiled
+@inline
 def estimate_futures(options: Records, spans: Ints, futures: Floats) -> None:
     """futures[start, end] is the best sum of estimates over the ways to cut up that stretch."""
     length = len(spans)

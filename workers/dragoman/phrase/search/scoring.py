@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from dragoman.native.compiling import compiled, inline
+from dragoman.native.compiling import inline
 from dragoman.phrase import description as columns
-from dragoman.phrase.arrays import Doubles, Ints, Longs, Records, mix
+from dragoman.phrase.arrays import Ints, Records, mix
 from dragoman.phrase.description import Description, SearchSettings
 from dragoman.phrase.language_model import LanguageModel, advance, advance_all
 from dragoman.phrase.vocabulary import END
@@ -129,22 +129,3 @@ def join_score(problem: Problem, last: int, state: int, option: int) -> tuple[fl
 def closing_score(problem: Problem, state: int, last_end: int) -> float:
     jump = problem.length - last_end if problem.costs.joshua else 0
     return problem.costs.lm * advance(problem.lm, state, END)[0] + problem.costs.distortion * jump
-
-
-@compiled
-def measure_order(
-    costs: Costs, length: int, spans: Longs, reordering: Doubles, into: Doubles
-) -> None:
-    """Adds the columns that depend on the order of phrases, given their spans and their scores."""
-    covered, gap, last_start, last_end = 0, 0, 0, 0
-    for index in range(len(spans)):
-        start, end = spans[index, 0], spans[index, 1]
-        into[columns.DISTORTION] += distortion(costs, gap, last_end, start, end)
-        turn = orientation(last_start, last_end, start, end)
-        into[columns.REORDERING + turn] += reordering[index, turn]
-        if index:
-            into[columns.REORDERING + 3 + turn] += reordering[index - 1, 3 + turn]
-        covered, gap = cover(covered, gap, start, end)
-        last_start, last_end = start, end
-    if costs.joshua:
-        into[columns.DISTORTION] += length - last_end

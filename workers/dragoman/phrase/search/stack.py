@@ -13,6 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from dragoman.native.compiling import compiled, inline
 from dragoman.phrase.arrays import Floats, Ints, Record, Records, mix, table_size
 from dragoman.phrase.description import SearchSettings
+from dragoman.phrase.rule_table import MAX_RULE_LENGTH
 from dragoman.phrase.search.heap import (
     NONE,
     Heap,
@@ -78,11 +79,17 @@ class _Search(NamedTuple):
     groups: Ints
 
 
-def search_stacks(problem: Problem, settings: SearchSettings, n_best: bool) -> tuple[Records, int]:
-    """The hypotheses, and the one in which all complete translations are recombined."""
+class Stacks(NamedTuple):
+    hypotheses: Records
+    goal: int  # in which all complete translations are recombined
+    score: float  # these three are of the best
+    options: list[int]
+    words: list[int]
+
+
+def search_stacks(problem: Problem, settings: SearchSettings, n_best: bool) -> Stacks:
     length, pops = problem.length, settings.pop_limit
     futures = np.zeros((length + 1, length + 1), np.float32)
-    estimate_futures(problem.options, problem.spans, futures)
     search = _Search(
         pops,
         settings.beam_width,
@@ -96,7 +103,10 @@ def search_stacks(problem: Problem, settings: SearchSettings, n_best: bool) -> t
         seen=np.zeros(table_size(2 * pops), np.int32),
         groups=np.zeros(table_size(2 * pops), np.int32),
     )
-    return search.hypotheses, _run(problem, search)
+    options, words = np.empty(length, np.int32), np.empty(length * MAX_RULE_LENGTH, np.int32)
+    goal, score, first_option, first_word = _run(problem, search, options, words)
+    best = options[first_option:].tolist(), words[first_word:].tolist()
+    return Stacks(search.hypotheses, goal, score, *best)
 
 
 @inline
@@ -268,8 +278,30 @@ def _group(search: _Search, stack: int, first: int, count: int) -> None:
     search.first_heads[stack + 1] = groups
 
 
+@inline
+def _trace_back(
+    problem: Problem, search: _Search, index: int, options: Ints, words: Ints
+) -> tuple[int, int]:
+    """Fills both arrays from their ends, and gives where it got to."""
+    first_option, first_word = len(options), len(words)
+    while index:
+        first_option -= 1
+        options[first_option] = search.hypotheses[index]["option"]
+        option, index = problem.options[options[first_option]], search.hypotheses[index]["parent"]
+        for place in range(option["stop"] - 1, option["rest"] - 1, -1):
+            first_word -= 1
+            words[first_word] = problem.targets[place]
+        if option["word"] >= 0:
+            first_word -= 1
+            words[first_word] = option["word"]
+    return first_option, first_word
+
+
 @compiled
-def _run(problem: Problem, search: _Search) -> int:
+def _run(
+    problem: Problem, search: _Search, options: Ints, words: Ints
+) -> tuple[int, float, int, int]:
+    estimate_futures(problem.options, problem.spans, search.futures)
     empty = search.hypotheses[0]
     empty["score"], empty["covered"], empty["gap"], empty["end"] = 0, 0, 0, 0
     empty["state"], empty["option"] = problem.lm.begin, 0
@@ -280,4 +312,5 @@ def _run(problem: Problem, search: _Search) -> int:
         first = count
         count = _fill(problem, search, _seed(problem, search, stack), first)
         _group(search, stack, first, count)
-    return first
+    first_option, first_word = _trace_back(problem, search, first, options, words)
+    return first, search.hypotheses[first]["score"], first_option, first_word

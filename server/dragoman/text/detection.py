@@ -1,0 +1,36 @@
+"""Which of a few languages a text is in."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lingua import Language, LanguageDetectorBuilder
+
+_LANGUAGES = {each.iso_code_639_1.name.lower(): each for each in Language.all()}
+_LANGUAGES |= {"no": Language.BOKMAL, "fil": Language.TAGALOG}
+_LONGEST = 1000  # characters; more would change nothing
+
+
+class Detection(NamedTuple):
+    language: str  # as it was given
+    confidence: float  # from 0 to 1, among the languages given
+
+
+class Detector:
+    def __init__(self, languages: Iterable[str]) -> None:
+        """Languages that the library does not know are never detected."""
+        codes = sorted(languages, reverse=True)  # so that zh stands for zh-Hant too
+        self.known = {
+            _LANGUAGES[base]: code
+            for code in codes
+            if (base := code.partition("-")[0]) in _LANGUAGES
+        }
+        self._detector = (
+            LanguageDetectorBuilder.from_languages(*self.known).build() if self.known else None
+        )
+
+    def detect(self, text: str) -> Detection | None:
+        """None if the text is in none of their scripts."""
+        if self._detector is None:
+            return None
+        best = self._detector.compute_language_confidence_values(text[:_LONGEST])[0]
+        return Detection(self.known[best.language], best.value) if best.value else None

@@ -1,0 +1,1 @@
+"""Offline work: from text to models."""

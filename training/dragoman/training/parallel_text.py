@@ -1,0 +1,133 @@
+"""Reads sentence pairs from two aligned files, a TSV or a TMX file, plain or compressed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from xml.etree import ElementTree
+
+from xopen import xopen
+
+from dragoman.pool.errors import SetupError
+from dragoman.pool.languages import language_tag
+from dragoman.pool.text_files import count_lines, is_regular, read_lines, require_equal_lengths
+from dragoman.text.detection import Detector
+
+Pair = tuple[str, str]
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*""(?:[^"]|"")*)"')  # as spreadsheets save a cell with quotes
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_FORMATTING = {"bpt", "ept", "it", "ph", "ut"}  # TMX elements that hold codes, not text
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    paths: tuple[Path, ...]  # two aligned files, or one with both sides
+    source: str
+    target: str
+    columns: tuple[int, int] | None = None  # of a TSV with more than two, counted from 1
+
+    def __iter__(self) -> Iterator[Pair]:
+        """Pair n is from line n, or from a TMX file's unit n. A missing side is blank."""
+        if len(self.paths) == 2:
+            return zip(read_lines(self.paths[0]), read_lines(self.paths[1]), strict=True)
+        return self._tmx() if self._is_tmx else self._tsv()
+
+    def place(self, side: int, number: int) -> str:
+        path = self.paths[side % len(self.paths)]
+        return f"{path}, {'unit' if self._is_tmx else 'line'} {number}"
+
+    def check(self) -> int:
+        """Reads everything once, so that a fault is found before the long work. Gives the count."""
+        for path in self.paths:
+            if not is_regular(path):
+                raise SetupError(f"{path} is read more than once; give a file, not a pipe.")
+        if len(self.paths) == 2:
+            counts = [count_lines(path) or 0 for path in self.paths]
+            require_equal_lengths(self.paths[0], self.paths[1], *counts)
+        count = counts[0] if len(self.paths) == 2 else sum(1 for _ in self)
+        whole = ((n, pair) for n, pair in enumerate(self, 1) if all(map(str.strip, pair)))
+        if not (sample := list(islice(whole, 50 * _SAMPLE))):
+            side = int(any(source.strip() for source, _ in self))
+            language = (self.source, self.target)[side]
+            raise SetupError(
+                f"{self.place(side, 1)}: the {language} side is empty here, and no pair has both "
+                "sides; check the files and the languages."
+            )
+        self._check_sides(sample[:: len(sample) // _SAMPLE + 1])
+        return count
+
+    def _check_sides(self, sample: list[tuple[int, Pair]]) -> None:
+        detector = Detector([self.source, self.target])
+
+        def is_in(text: str, language: str) -> bool:
+            found = detector.detect(text)
+            return found is not None and found.language == language and found.confidence > 0.7
+
+        swapped = [n for n, (a, b) in sample if is_in(a, self.target) and is_in(b, self.source)]
+        if len(detector.known) == 2 and len(swapped) > len(sample) / 2:
+            raise SetupError(
+                f"{self.place(0, swapped[0])}: the source reads as {self.target} and the target as "
+                f"{self.source}, here and in most pairs; swap the sides, or --from and --to."
+            )
+
+    @property
+    def _is_tmx(self) -> bool:
+        return len(self.paths) == 1 and ".tmx" in [each.lower() for each in self.paths[0].suffixes]
+
+    def _tsv(self) -> Iterator[Pair]:
+        first, second = self.columns or (1, 2)
+        has_tabs = False
+        for number, line in enumerate(read_lines(self.paths[0]), 1):
+            cells = line.split("\t")
+            has_tabs = has_tabs or len(cells) > 1
+            if line.strip() and not has_tabs:
+                raise SetupError(
+                    f"{self.place(0, number)}: there is no tab; save the file with tabs between "
+                    "its columns, or give two files."
+                )
+            if not self.columns and any(map(str.strip, cells[2:])):
+                raise SetupError(
+                    f"{self.place(0, number)}: there are {len(cells)} columns; name the two to "
+                    "use, as in --columns 1 2."
+                )
+            cells += [""] * max(first, second)
+            yield _unquoted(cells[first - 1]), _unquoted(cells[second - 1])
+
+    def _tmx(self) -> Iterator[Pair]:
+        try:
+            with xopen(self.paths[0], "rb", threads=0) as file:
+                body = None
+                for event, element in ElementTree.iterparse(file, ("start", "end")):
+                    name = element.tag.rpartition("}")[2]
+                    if event == "start" and name == "body":
+                        body = element
+                    elif event == "end" and name == "tu" and body is not None:
+                        yield _segment(element, self.source), _segment(element, self.target)
+                        body.clear()
+        except (ElementTree.ParseError, OSError, EOFError, LookupError, ValueError) as error:
+            raise SetupError(f"Cannot read {self.paths[0]} ({error}); check the file.") from error
+
+
+def _unquoted(cell: str) -> str:
+    quoted = cell.startswith('"') and _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def _segment(unit: ElementTree.Element, language: str) -> str:
+    for variant in unit.iterfind("{*}tuv"):
+        tag = language_tag(variant.get(_LANGUAGE) or variant.get("lang") or "") or ""
+        segment = variant.find("{*}seg")
+        if segment is not None and f"{tag}-".startswith(f"{language}-"):
+            return " ".join("".join(_text(segment)).split())
+    return ""
+
+
+def _text(element: ElementTree.Element) -> Iterator[str]:
+    yield element.text or ""
+    for inner in element:
+        if inner.tag.rpartition("}")[2] not in _FORMATTING:
+            yield from _text(inner)
+        yield inner.tail or ""

@@ -1,0 +1,29 @@
+"""p(target word | source word) with counts, which a trained pack keeps for query expansion."""
+
+from typing import NamedTuple
+
+from dragoman.phrase.model import Model
+from dragoman.phrase.tokenizers import JOINER
+
+# The pack's extra arrays. Source word w has entries offsets[w] to offsets[w + 1], commonest first.
+OFFSETS, TARGETS, COUNTS = "word_table.offsets", "word_table.targets", "word_table.counts"
+
+
+class WordTranslation(NamedTuple):
+    word: str
+    probability: float
+    links: int  # how often the two were aligned
+
+
+def translations_of(model: Model, word: str) -> list[WordTranslation]:
+    """`word` is as in the tables. There are none for a pack that was converted and not trained."""
+    index, offsets = model.vocabulary.find(word), model.extras.get(OFFSETS)
+    if index is None or offsets is None or index + 1 >= len(offsets):
+        return []
+    entries = slice(offsets[index], offsets[index + 1])
+    targets, counts = (model.extras[name][entries].tolist() for name in (TARGETS, COUNTS))
+    total = sum(counts)
+    return [
+        WordTranslation(model.word(target).strip(JOINER), count / total, count)
+        for target, count in zip(targets, counts, strict=True)
+    ]
