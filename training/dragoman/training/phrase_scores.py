@@ -98,7 +98,7 @@ def _count(db: Any, aligned: Aligned, max_length: int) -> Iterator[str]:
 def _write_pairs(db: Any, folder: Path, max_options: int, max_pairs: int) -> None:
     total, *turns = db.execute(
         f"SELECT sum(n), {', '.join(f'sum({t})' for t in _TURNS)} FROM pairs"
-    ).fetchone()
+    ).fetchall()[0]
     if total is None:
         return
     rarest = dict(db.execute("SELECT n, count(*) FROM pairs WHERE n <= 4 GROUP BY n").fetchall())
@@ -117,7 +117,7 @@ def _write_pairs(db: Any, folder: Path, max_options: int, max_pairs: int) -> Non
     ).fetchall()
     sizes = np.cumsum([count for _, count in classes])
     last = max(int(sizes.searchsorted(max_pairs, "right")) - 1, 0)
-    distinct = db.execute("SELECT count(*) FROM pairs").fetchone()[0]
+    distinct = db.execute("SELECT count(*) FROM pairs").fetchall()[0][0]
     _log.info("Kept %s of %s phrase pairs", f"{sizes[last]:,}", f"{distinct:,}")
 
     def orientation(name: str, seen: int) -> str:

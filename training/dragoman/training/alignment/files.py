@@ -1,7 +1,7 @@
 """Aligns two files of tokenised lines, and compares links with gold ones."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +34,6 @@ def read_tokenised(source: str, target: str) -> tuple[Ragged, Ragged]:
         return list(map(words.add, split_tokens(line.lower())))
 
     for path in source, target:
-        number: Callable[[str], list[int]] = lambda line: list(
-            map(words.add, split_tokens(line.lower()))
-        )
         parts = [ragged(map(numbers, lines)) for lines in chunks(read_lines(path))]
         sides.append(side := concatenate(parts or [ragged([])]))
         if side.lengths.max(initial=0) > MAX_TOKENS:
