@@ -90,7 +90,8 @@ def _add_best(pool: Pool, weights: Doubles, totals: Doubles) -> None:
     for sentence in range(len(pool.offsets) - 1):
         best, most = 0, -np.inf
         for hypothesis in range(pool.offsets[sentence], pool.offsets[sentence + 1]):
-            if (score := _score(pool, hypothesis, weights)) > most:
+            score = _score(pool, hypothesis, weights)
+            if score > most:
                 best, most = hypothesis, score
         for index in range(len(totals)):
             totals[index] += pool.statistics[best, index]
