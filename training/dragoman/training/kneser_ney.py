@@ -81,16 +81,13 @@ def _discount(db: Any, n: int, floor: int) -> None:
     real = f"(FROM seen WHERE w{n - 1} <> {_PAD})"
     rarest = dict(db.execute(f"SELECT n, count(*) FROM {real} WHERE n <= 4 GROUP BY n").fetchall())
     cut = f"{list(discounts(rarest))}[least(n, 3)]::DOUBLE"
-    context = ", ".join(_words(n)[:-1])
+    words, context = ", ".join(_words(n)), "".join(f"{name}, " for name in _words(n)[:-1])
+    db.execute(f"""CREATE OR REPLACE TABLE totals AS
+        SELECT {context} sum(n)::DOUBLE AS total, sum(if(raw > {floor}, n - {cut}, 0)) AS spent
+        FROM {real} GROUP BY ALL HAVING spent > 0""")
     db.execute(f"""CREATE TABLE kept_{n} AS
-        WITH kept AS (
-            SELECT {", ".join(_words(n))}, n - {cut} AS own FROM {real} WHERE raw > {floor}),
-        spent AS (SELECT {context and context + ","} sum(own) AS spent FROM kept GROUP BY ALL),
-        totals AS (
-            SELECT {context and context + ","} sum(n) AS total, any_value(spent) AS spent
-            FROM {real} {"NATURAL" if context else "CROSS"} JOIN spent GROUP BY ALL)
-        SELECT {", ".join(_words(n))}, own / total AS own, 1 - spent / total AS rest
-        FROM kept {"NATURAL" if context else "CROSS"} JOIN totals""")
+        SELECT {words}, (n - {cut}) / total AS own, 1 - spent / total AS rest
+        FROM {real} {"NATURAL" if context else "CROSS"} JOIN totals WHERE raw > {floor}""")
 
 
 def _interpolate(db: Any, order: int) -> Iterator[tuple[Ints, Floats, Floats]]:

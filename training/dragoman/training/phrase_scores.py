@@ -1,7 +1,7 @@
 """Counts, smooths and prunes phrase pairs in a database that spills to disk."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,11 @@ _TURNS = {
     "m1": "turns % 3 = 0",
     "s1": "turns % 3 = 1",
 }
-_PRIOR = 2.0  # how many occurrences each side's own orientations are worth to a pair
+_SUMS = ", ".join(f"sum({name})" for name in ("n", *_TURNS))
+_PRIOR = 2  # how many occurrences each side's own orientations are worth to a pair
 _CHUNK_TOKENS, _CHUNK_PAIRS = 100_000, 1 << 20
+
+_Run = Callable[[str], list[tuple[Any, ...]]]
 
 _log = logging.getLogger(__name__)
 
@@ -44,14 +47,23 @@ def score_phrases(
     Probabilities get modified Kneser-Ney discounts. Orientations back off to those of each side
     alone (Chen, Foster and Kuhn, 2013). Past `max_pairs`, the pairs least likely to be used go.
     """
+    # One large join or grouping to a statement: several at once would not keep within the memory.
     with (
         database(folder, resources) as db,
-        tqdm(desc="Scoring phrases", total=3, disable=None, leave=False) as progress,
+        tqdm(desc="Scoring phrases", total=9, disable=None, leave=False) as progress,
     ):
-        for statement in _count(db, aligned, max_length):
-            db.execute(statement)
+
+        def run(statement: str) -> list[tuple[Any, ...]]:
+            rows: list[tuple[Any, ...]] = db.execute(statement).fetchall()
             progress.update()
-        _write_pairs(db, folder, max_options, max_pairs)
+            return rows
+
+        _register_occurrences(db, aligned, max_length)
+        _count(run)
+        tallies = run(f"SELECT least(n, 5), count(*), {_SUMS} FROM pairs GROUP BY ALL")
+        if tallies:
+            _prune(run, max_options, max_pairs, sum(row[1] for row in tallies))
+            _write_pairs(db, folder, tallies)
 
 
 def read_rules(aligned: Aligned, folder: Path) -> Iterator[tuple[Ragged, Rules]]:
@@ -78,71 +90,69 @@ def read_rules(aligned: Aligned, folder: Path) -> Iterator[tuple[Ragged, Rules]]
         )
 
 
-def _count(db: Any, aligned: Aligned, max_length: int) -> Iterator[str]:
-    ranges = tqdm(
-        row_ranges(aligned.source, _CHUNK_TOKENS), "Extracting", disable=None, leave=False
+def _register_occurrences(db: Any, aligned: Aligned, max_length: int) -> None:
+    ranges = row_ranges(aligned.source, _CHUNK_TOKENS)
+    batches = (
+        pa.record_batch(extract(aligned, *rows, max_length)._asdict())
+        for rows in tqdm(ranges, "Extracting", disable=None, leave=False)
     )
-    batches = (pa.record_batch(extract(aligned, *rows, max_length)._asdict()) for rows in ranges)
     schema = pa.record_batch(extract(aligned, 0, 0, max_length)._asdict()).schema
     db.register("occurrences", pa.RecordBatchReader.from_batches(schema, batches))
+
+
+def _count(run: _Run) -> None:
     counted = ", ".join(f"count_if({test})::INT AS {name}" for name, test in _TURNS.items())
-    yield f"""CREATE TABLE pairs AS
+    run(f"""CREATE TABLE pairs AS
         SELECT source, target, count(*)::INT AS n, max(place) AS place, {counted}
-        FROM occurrences GROUP BY source, target"""
-    sums = ", ".join(f"sum({name})::INT AS {name}" for name in ("n", *_TURNS))
+        FROM occurrences GROUP BY source, target""")
     for side in "source", "target":  # one that occurs once says no more than its pair does
-        yield f"""CREATE TABLE {side}s AS SELECT {side}, {sums}, count(*)::INT AS kinds
-            FROM pairs GROUP BY {side} HAVING sum(n) > 1"""
+        sums = ", ".join(f"sum({name})::INT AS {side}_{name}" for name in ("n", *_TURNS))
+        run(f"""CREATE TABLE {side}s AS
+            SELECT {side}, {sums} FROM pairs GROUP BY {side} HAVING sum(n) > 1""")
 
 
-def _write_pairs(db: Any, folder: Path, max_options: int, max_pairs: int) -> None:
-    total, *turns = db.execute(
-        f"SELECT sum(n), {', '.join(f'sum({t})' for t in _TURNS)} FROM pairs"
-    ).fetchall()[0]
-    if total is None:
-        return
-    rarest = dict(db.execute("SELECT n, count(*) FROM pairs WHERE n <= 4 GROUP BY n").fetchall())
-    discounted = f"(p.n - {list(discounts(rarest))}[least(p.n, 3)])"
-    # A phrase's chance of being met again grows with its count, and falls with its length.
-    db.execute(f"""CREATE VIEW ranked AS
-        WITH crowded AS (
-            SELECT source, min(best) AS worst FROM (
-                SELECT source, unnest(max((n, place), {max_options})) AS best
-                FROM pairs SEMI JOIN (FROM sources WHERE kinds > {max_options}) USING (source)
-                GROUP BY source) GROUP BY source)
-        SELECT p.*, least(p.n, 100) * 32 - (place >> 4 & 15) - (place & 15) AS worth
-        FROM pairs p LEFT JOIN crowded USING (source) WHERE worst IS NULL OR (n, place) >= worst""")
-    classes = db.execute(
-        "SELECT worth, count(*) FROM ranked GROUP BY worth ORDER BY worth DESC"
-    ).fetchall()
+def _prune(run: _Run, max_options: int, max_pairs: int, distinct: int) -> None:
+    """Leaves in `pairs` those to keep, with the counts of their two sides."""
+    run(f"""CREATE TABLE crowded AS
+        SELECT source, max((n, place), {max_options})[-1] AS worst
+        FROM pairs SEMI JOIN (FROM sources WHERE source_n > {max_options}) USING (source)
+        GROUP BY source""")
+    allowed = "pairs LEFT JOIN crowded USING (source) WHERE (worst IS NULL OR (n, place) >= worst)"
+    # A pair's chance of being met again grows with its count, and falls with its length.
+    worth = "least(n, 100) * 32 - (place >> 4 & 15) - (place & 15)"
+    classes = run(f"SELECT {worth}, count(*) FROM {allowed} GROUP BY ALL ORDER BY ALL DESC")
     sizes = np.cumsum([count for _, count in classes])
     last = max(int(sizes.searchsorted(max_pairs, "right")) - 1, 0)
-    distinct = db.execute("SELECT count(*) FROM pairs").fetchall()[0][0]
     _log.info("Kept %s of %s phrase pairs", f"{sizes[last]:,}", f"{distinct:,}")
+    run(f"""CREATE OR REPLACE TABLE pairs AS
+        SELECT pairs.* FROM {allowed} AND {worth} >= {classes[last][0]}""")
+    for side in "source", "target":
+        run(f"""CREATE OR REPLACE TABLE pairs AS
+            SELECT * EXCLUDE ({side}) FROM pairs LEFT JOIN {side}s USING ({side})""")
+
+
+def _write_pairs(db: Any, folder: Path, tallies: list[tuple[Any, ...]]) -> None:
+    """Each tally is a count, the number of pairs that have it, and their sums."""
+    discounted = (
+        f"(n - {list(discounts({row[0]: row[1] for row in tallies}))}[least(n, 3)]::DOUBLE)"
+    )
+    total, *turns = (sum(column) for column in list(zip(*tallies, strict=True))[2:])
 
     def orientation(name: str, seen: int) -> str:
-        prior = (seen + 1) / (total + 3)
+        prior = f"{_PRIOR * (seen + 1) / (total + 3)}::DOUBLE"
         sides = (
-            f"(coalesce({t}.{name}, p.{name}) + {_PRIOR * prior}) / (coalesce({t}.n, 1) + {_PRIOR})"
-            for t in "st"
+            f"(coalesce({side}_{name}, {name}) + {prior}) / (coalesce({side}_n, 1) + {_PRIOR})"
+            for side in ("source", "target")
         )
-        return f"(p.{name} + {_PRIOR} * ({' + '.join(sides)})) / (p.n + {2 * _PRIOR})"
+        return f"({name} + {_PRIOR} * ({' + '.join(sides)})) / (n + {2 * _PRIOR})"
 
-    figures = [f"{discounted} / coalesce({side}.n, 1)" for side in "ts"] + ["p.n"]
-    figures += map(orientation, _TURNS, turns)
+    figures = [f"{discounted} / coalesce({side}_n, 1)" for side in ("target", "source")]
+    figures += "n", *map(orientation, _TURNS, turns)
     selected = ", ".join(f"({each})::FLOAT" for each in figures)
-    rows = db.sql(f"""
-        SELECT place & {(1 << PLACE_BITS) - 1} AS spot, {selected}
-        FROM ranked p LEFT JOIN sources s USING (source) LEFT JOIN targets t USING (target)
-        WHERE worth >= {classes[last][0]} ORDER BY spot""")
+    spot = f"place & {(1 << PLACE_BITS) - 1}"
+    rows = db.sql(f"SELECT {spot} AS spot, {selected} FROM pairs ORDER BY spot")
     for batch in rows.to_arrow_reader(_CHUNK_PAIRS):
-        pairs, columns = (
-            np.empty(len(batch), _PAIR),
-            [column.to_numpy() for column in batch.columns],
-        )
-        pairs["place"], pairs["scores"], pairs["turns"] = (
-            columns[0],
-            np.stack(columns[1:4], 1),
-            np.stack(columns[4:], 1),
-        )
+        pairs, columns = np.empty(len(batch), _PAIR), [each.to_numpy() for each in batch.columns]
+        pairs["place"] = columns[0]
+        pairs["scores"], pairs["turns"] = np.stack(columns[1:4], 1), np.stack(columns[4:], 1)
         append(folder / "pairs", pairs)
