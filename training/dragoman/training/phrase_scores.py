@@ -81,9 +81,8 @@ def read_rules(aligned: Aligned, folder: Path) -> Iterator[tuple[Ragged, Rules]]
             *-figures[:, 2:].T,
         ]
         turns = chunk["turns"].reshape(-1, 2, 2)
-        reordering = np.log(np.concatenate([turns, 1 - turns.sum(2, keepdims=True)], 2)).reshape(
-            -1, 6
-        )
+        rest = np.maximum(1 - turns.sum(2, keepdims=True), 1e-7)  # float32 can round it away
+        reordering = np.log(np.concatenate([turns, rest], 2)).reshape(-1, 6)
         yield (
             sources,
             plain_rules(targets, np.stack(scores, 1), links)._replace(reordering=reordering),
