@@ -64,7 +64,7 @@ async def test_a_document_larger_than_the_queue_goes_through(cluster):
     ("options", "code", "reason", "hint"),
     [
         ({"target": "ja"}, "INVALID_ARGUMENT", "UNSUPPORTED_LANGUAGE_PAIR", "en to de, en to fr"),
-        ({"source": ""}, "INVALID_ARGUMENT", "BAD_LANGUAGE_CODE", "source language"),
+        ({"source": "?"}, "INVALID_ARGUMENT", "BAD_LANGUAGE_CODE", "source language"),
         ({"target": "German"}, "INVALID_ARGUMENT", "BAD_LANGUAGE_CODE", "'German'"),
         ({"target": "é" * 99999}, "INVALID_ARGUMENT", "BAD_LANGUAGE_CODE", "target language"),
         ({"model": "../other"}, "NOT_FOUND", "UNKNOWN_MODEL", "use shout"),
@@ -112,7 +112,7 @@ async def test_a_full_queue_refuses_with_error_info(cluster):
 
 
 async def test_an_unexpected_error_shows_nobody_the_text(local, monkeypatch, caplog):
-    monkeypatch.setattr(Translator, "_split", lambda _self, _order, texts: int(texts[0]))
+    monkeypatch.setattr(Translator, "check_size", lambda _self, texts: int(texts[0]))
     error = await refusal((await local.gateway()).translate("confi" + "dential"))
     assert error.code == StatusCode.INTERNAL
     assert "ValueError" in caplog.text

@@ -17,12 +17,14 @@ DEVICES = [
 
 
 def searched(engine, texts, beam, target="de"):
-    """Each text's one Sentence, after they have all been searched in one batch."""
-    kept, prepare = [], engine.prepare
-    engine.prepare = lambda job: kept.append(prepare(job)) or kept[-1]
-    translations(engine, texts, beam=beam, target=target)
-    del engine.prepare
-    return [part.sentence for [part] in kept]
+    """Each text's first search, after they have all run in one batch."""
+    sentences = [next(engine.translate(job(text, beam=beam, target=target)))[0] for text in texts]
+    scheduler = engine.new_batch()._scheduler
+    for sentence in sentences:
+        scheduler.add(sentence)
+    while any(sentence.search.beams for sentence in sentences):
+        scheduler.step()
+    return sentences
 
 
 class Oracle:
@@ -108,7 +110,7 @@ def test_generation_rules(tiny, tmp_path, rules):
 @pytest.mark.parametrize(("target", "beam"), [("de", 1), ("de", 4), ("fr", 4), ("ro", 2)])
 def test_real_t5_small(t5_small, target, beam):
     texts = [
-        "red wool scarf",
+        "The scarf is red.",
         "The committee postponed its decision until the end of March.",
         "Is it cheaper to take the night train, or should we fly on Tuesday morning?",
     ]
@@ -135,8 +137,8 @@ def test_t5_tokens_match_on_news(t5_small, data):
     tokenizer = hf.AutoTokenizer.from_pretrained(t5_small)
     expected = tokenizer([f"translate English to German: {text}" for text in texts]).input_ids
     with neural_engine(t5_small) as engine:
-        prepared = [engine.prepare(job(text)) for text in texts]
+        prepared = [next(engine.translate(job(text))) for text in texts]
     pairs = zip(prepared, expected, strict=True)
-    whole = [(parts[0].sentence.source, ids) for parts, ids in pairs if len(parts) == 1]
+    whole = [(parts[0].source, ids) for parts, ids in pairs if len(parts) == 1]
     assert len(whole) > 0.98 * len(texts)
     assert [ours for ours, _ in whole] == [theirs for _, theirs in whole]

@@ -17,6 +17,7 @@ from dragoman.neural.layers import Activation, Linear, Matrix
 from dragoman.neural.ops import Capacity, Inputs, Row
 from dragoman.neural.torch_ops import _ACTIVATIONS, TorchOps
 from dragoman.neural.transformer import Transformer
+from dragoman.pool.links import spans_of
 from support.engines import neural_engine, outputs, translations
 from support.tiny_checkpoints import KINDS, sentences
 
@@ -99,6 +100,16 @@ def test_a_sentence_is_the_same_alone_and_among_63_others(t5_small, beam):
         together = outputs(engine, texts, beam=beam, n_best=beam)
     with neural_engine(t5_small, threads=1) as engine:
         assert [outputs(engine, [text], beam=beam, n_best=beam)[0] for text in texts] == together
+
+
+def test_alignments_agree_with_float32(t5_small):
+    found = []
+    for precision in "int8", "float32":
+        with neural_engine(t5_small, precision=precision) as engine:
+            [output] = outputs(engine, ["The red house is small."], target="fr", task="TASK_ALIGN")
+        text, pairs = output.hypotheses[0].text, spans_of(output.hypotheses[0])
+        found.append({("The red house is small."[a:b], text[c:d]) for (a, b), (c, d) in pairs})
+    assert found[0] == found[1] >= {("red", "rouge"), ("house", "maison"), ("small", "petite")}
 
 
 def test_all_kernels_and_thread_counts_agree_to_the_bit(tiny):

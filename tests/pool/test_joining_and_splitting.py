@@ -18,7 +18,7 @@ def test_joined_n_best_equals_trying_every_combination(all_scores, count):
         "<" + " ".join(h.text for h in chosen) + ">": sum(h.score for h in chosen) / len(parts)
         for chosen in product(*parts)
     }
-    joined = join_n_best(parts, ["<", *" " * (len(parts) - 1), ">"], count)
+    joined = join_n_best(parts, ["<", *" " * (len(parts) - 1), ">"], [0] * len(parts), count)
     assert [h.score for h in joined] == pytest.approx(sorted(everything.values())[::-1][:count])
     assert [h.score for h in joined] == pytest.approx([everything[h.text] for h in joined])
     assert len({h.text for h in joined}) == len(joined)

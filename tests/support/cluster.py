@@ -57,7 +57,7 @@ class Cluster(contextlib.AsyncExitStack):
     async def gateway(self, cache_url=None, **settings):
         registry = CollectorRegistry()
         chosen = GatewaySettings(**{"port": 0, "drain_seconds": 0} | settings)
-        gateway = Gateway(chosen, self.producer(), cache_url or self._url, registry)
+        gateway = Gateway(chosen, self.producer(), registry, self._url, cache_url)
         running = await self.enter_async_context(contextlib.AsyncExitStack())
         address = await running.enter_async_context(gateway.running())
         client = await self.enter_async_context(AsyncClient(address, retries=0))
@@ -71,5 +71,10 @@ class Cluster(contextlib.AsyncExitStack):
             return sum(each.value for each in named if labels.items() <= each.labels.items())
 
         return SimpleNamespace(
-            address=address, client=client, translate=translate, metric=metric, stop=running.aclose
+            address=address,
+            http=f"http://127.0.0.1:{gateway.http_port}",
+            client=client,
+            translate=translate,
+            metric=metric,
+            stop=running.aclose,
         )

@@ -7,7 +7,8 @@ import time
 
 from dragoman.neural.engine import NeuralEngine
 from dragoman.neural.settings import DeviceSettings, ModelSettings
-from dragoman.pool.v1.job_pb2 import Job, Output, Reply
+from dragoman.pool.edits import WORD
+from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
 
 
@@ -49,8 +50,10 @@ class ShoutingEngine:
     the process.
     """
 
-    def __init__(self, name="shout", version="1", targets=("de", "fr"), room=8, engine="NEURAL"):
-        direction = api.Direction(source_language_codes=["en"], target_language_codes=targets)
+    def __init__(
+        self, name="shout", version="1", targets=("de", "fr"), room=8, engine="NEURAL", source="en"
+    ):
+        direction = api.Direction(source_language_codes=[source], target_language_codes=targets)
         self.model = api.Model(
             name=name, version=version, engine=f"ENGINE_{engine}", directions=[direction]
         )
@@ -99,5 +102,10 @@ class _ShoutingBatch:
             api.Hypothesis(text=job.text.upper() + "!" * rank, score=-rank - len(job.text) / 100)
             for rank in range(job.n_best)
         ]
+        for hypothesis in hypotheses if job.task == TASK_ALIGN else ():
+            for start, end in (word.span() for word in WORD.finditer(job.text)):
+                hypothesis.links.add(
+                    source_start=start, source_end=end, target_start=start, target_end=end
+                )
         output = Output(hypotheses=hypotheses)
         return Reply(id=job.id, output=output, source_tokens=2, target_tokens=3, batch_size=1)

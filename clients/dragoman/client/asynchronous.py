@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from typing import TYPE_CHECKING, Any, Generic
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Generic
 
 import grpc
 
-from dragoman.client import calls
+from dragoman.client import calls, methods
 from dragoman.client.calls import Attempts, Id, Ledger, Options
-from dragoman.client.results import Model, Result, read_model, read_result
+from dragoman.client.methods import QueryOptions, Unary, Value
+from dragoman.client.queries import QueryResult
+from dragoman.client.results import Detection, Entry, Glossary, Model, Result
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -35,20 +37,18 @@ class AsyncClient:
         self,
         texts: Iterable[str],
         *,
-        source: str,
+        source: str | None = None,
         target: str,
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> list[Result]:
-        request = calls.batch_request(texts, source, target, options)
-        response = await self._call(self._stub.Translate, request, timeout)
-        return list(map(read_result, response.results))
+        return await self._call(methods.translate(texts, source, target, options), timeout)
 
     async def translate_stream(
         self,
         items: Iterable[tuple[Id, str]] | AsyncIterable[tuple[Id, str]],
         *,
-        source: str,
+        source: str | None = None,
         target: str,
         timeout: float | None = None,
         **options: Unpack[Options],
@@ -72,12 +72,47 @@ class AsyncClient:
         if ledger.input_error:
             raise ledger.input_error
 
+    async def translate_query(
+        self,
+        query: str,
+        *,
+        source: str | None = None,
+        target: str | Sequence[str],
+        timeout: float | None = None,
+        **options: Unpack[QueryOptions],
+    ) -> QueryResult:
+        return await self._call(methods.translate_query(query, source, target, options), timeout)
+
+    async def detect_language(
+        self, texts: Iterable[str], *, timeout: float | None = None
+    ) -> list[Detection]:
+        return await self._call(methods.detect_language(texts), timeout)
+
     async def list_models(self, *, timeout: float | None = None) -> list[Model]:
-        response = await self._call(self._stub.ListModels, api.ListModelsRequest(), timeout)
-        return list(map(read_model, response.models))
+        return await self._call(methods.list_models(), timeout)
 
     async def purge_cache(self, *, timeout: float | None = None) -> None:
-        await self._call(self._stub.PurgeCache, api.PurgeCacheRequest(), timeout)
+        return await self._call(methods.purge_cache(), timeout)
+
+    async def put_glossary(
+        self,
+        name: str,
+        entries: Mapping[str, str] | Iterable[Entry],
+        *,
+        source: str = "",
+        target: str = "",
+        timeout: float | None = None,
+    ) -> None:
+        return await self._call(methods.put_glossary(name, entries, source, target), timeout)
+
+    async def get_glossary(self, name: str, *, timeout: float | None = None) -> Glossary:
+        return await self._call(methods.get_glossary(name), timeout)
+
+    async def list_glossaries(self, *, timeout: float | None = None) -> list[Glossary]:
+        return await self._call(methods.list_glossaries(), timeout)
+
+    async def delete_glossary(self, name: str, *, timeout: float | None = None) -> None:
+        return await self._call(methods.delete_glossary(name), timeout)
 
     async def close(self) -> None:
         await self._channel.close()
@@ -88,11 +123,11 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _call(self, method: Any, request: object, timeout: float | None) -> Any:
-        attempts = Attempts(timeout, self._retries)
+    async def _call(self, unary: Unary[Value], timeout: float | None) -> Value:
+        attempts, method = Attempts(timeout, self._retries), getattr(self._stub, unary.method)
         while True:
             try:
-                return await method(request, timeout=attempts.timeout)
+                return unary.read(await method(unary.request, timeout=attempts.timeout))
             except grpc.RpcError as failure:
                 await asyncio.sleep(attempts.pause_after(failure))
 

@@ -4,12 +4,12 @@ import json
 import math
 import random
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 import grpc
 
-from dragoman.client.results import Result, TranslationError, read_result
+from dragoman.client.results import Entry, Result, TranslationError, read_result
 from dragoman.v1 import translation_pb2 as api
 
 Id = TypeVar("Id")
@@ -25,6 +25,7 @@ CHANNEL_OPTIONS = [
 _CHOICES: dict[str, dict[str, int]] = {
     "priority": {"interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK},
     "engine": {"neural": api.ENGINE_NEURAL, "phrase": api.ENGINE_PHRASE, "auto": api.ENGINE_AUTO},
+    "format": {"text": api.FORMAT_UNSPECIFIED, "html": api.FORMAT_HTML},
 }
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
@@ -36,26 +37,32 @@ class Options(TypedDict, total=False):
     priority: Literal["interactive", "bulk"] | None
     no_store: bool
     engine: Literal["neural", "phrase", "auto"] | None
+    format: Literal["text", "html"]
+    align: bool
+    glossaries: Sequence[str]
+    glossary_entries: Mapping[str, str] | Iterable[Entry]
 
 
-def request_fields(source: str, target: str, options: Options) -> dict[str, Any]:
-    fields: dict[str, Any] = {"source_language_code": source, "target_language_code": target}
-    if options:
-        given: dict[str, Any] = {name: each for name, each in options.items() if each is not None}
-        for name in _CHOICES.keys() & given:
-            if given[name] not in _CHOICES[name]:
-                raise ValueError(f"{name} is {given[name]!r}; use {' or '.join(_CHOICES[name])}.")
-            given[name] = _CHOICES[name][given[name]]
-        fields["options"] = api.Options(**given)
-    return fields
+def request_fields(source: str | None, target: str, options: Options) -> dict[str, Any]:
+    languages = {"source_language_code": source, "target_language_code": target}
+    return languages | {"options": as_options(options) if options else None}
 
 
-def batch_request(
-    texts: Iterable[str], source: str, target: str, options: Options
-) -> api.TranslateRequest:
-    if isinstance(texts, str):
-        raise TypeError("texts is one string; pass a list of strings.")
-    return api.TranslateRequest(texts=texts, **request_fields(source, target, options))
+def as_options(options: Options) -> api.Options:
+    given: dict[str, Any] = {name: each for name, each in options.items() if each is not None}
+    for name in _CHOICES.keys() & given:
+        if given[name] not in _CHOICES[name]:
+            raise ValueError(f"{name} is {given[name]!r}; use {' or '.join(_CHOICES[name])}.")
+        given[name] = _CHOICES[name][given[name]]
+    if isinstance(given.get("glossaries"), str):
+        given["glossaries"] = [given["glossaries"]]
+    given["glossary_entries"] = entries_of(given.get("glossary_entries", ()))
+    return api.Options(**given)
+
+
+def entries_of(entries: Mapping[str, str] | Iterable[Entry]) -> list[api.GlossaryEntry]:
+    pairs: Iterable[Any] = entries.items() if isinstance(entries, Mapping) else entries
+    return [api.GlossaryEntry(**Entry(*each)._asdict()) for each in pairs]
 
 
 class Attempts:
@@ -91,7 +98,7 @@ class Attempts:
 class Ledger(Generic[Id]):
     """A stream's texts, numbered as they are read and kept until answered, to send again."""
 
-    def __init__(self, source: str, target: str, options: Options) -> None:
+    def __init__(self, source: str | None, target: str, options: Options) -> None:
         self.count = 0
         self.complete = False  # nothing more will be added
         self.input_error: Exception | None = None

@@ -1,5 +1,6 @@
 """What calls give back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,9 +25,38 @@ class TranslationError(Exception):
         return str(self.args[0])
 
 
+class Link(NamedTuple):
+    """Two words that correspond, as slices of the source and of the translation."""
+
+    source_start: int
+    source_end: int
+    target_start: int
+    target_end: int
+
+
 class Hypothesis(NamedTuple):
     text: str
     score: float
+    links: tuple[Link, ...] = ()
+
+
+class Detection(NamedTuple):
+    language: str  # blank if the text is in none of the served languages' scripts
+    confidence: float
+
+
+class Entry(NamedTuple):
+    source: str
+    target: str = ""  # blank to leave the source untranslated
+    whole_query: bool = False
+
+
+class Glossary(NamedTuple):
+    name: str
+    source: str
+    target: str
+    entries: tuple[Entry, ...]  # none, in a listing
+    entry_count: int
 
 
 @dataclass(frozen=True)
@@ -42,6 +72,9 @@ class Result:
     marks: tuple[str, ...] = ()
     fallback: bool = False
     unknown_words: tuple[str, ...] = ()
+    links: tuple[Link, ...] = ()
+    detection: Detection | None = None
+    pivot: str = ""
     error: TranslationError | None = None
 
     @property
@@ -65,18 +98,40 @@ def read_result(result: api.Result) -> Result:
     if result.HasField("error"):
         error = result.error
         return Result(error=TranslationError(error.message, _CODES[error.code], error.reason))
-    translation = result.translation
+    return read_translation(result.translation)
+
+
+def read_translation(translation: api.Translation) -> Result:
+    detection = translation.detection if translation.HasField("detection") else None
     return Result(
         translation.text,
-        _ENGINES.get(translation.engine, "unknown"),
+        _ENGINES.get(translation.engine, "unknown") if translation.engine else "",
         translation.model,
         translation.model_version,
         translation.cached,
-        tuple([Hypothesis(each.text, each.score) for each in translation.hypotheses]),
+        tuple(
+            [
+                Hypothesis(each.text, each.score, _links(each.links))
+                for each in translation.hypotheses
+            ]
+        ),
         tuple([_MARKS.get(mark, "unknown") for mark in translation.marks]),
         translation.fallback,
         tuple(translation.unknown_words),
+        _links(translation.links),
+        Detection(detection.language_code, detection.confidence) if detection else None,
+        translation.pivot_language_code,
     )
+
+
+def _links(links: Iterable[api.Link]) -> tuple[Link, ...]:
+    return tuple([Link(k.source_start, k.source_end, k.target_start, k.target_end) for k in links])
+
+
+def read_glossary(glossary: api.Glossary) -> Glossary:
+    entries = tuple(Entry(each.source, each.target, each.whole_query) for each in glossary.entries)
+    pair = glossary.source_language_code, glossary.target_language_code
+    return Glossary(glossary.name, *pair, entries, glossary.entry_count)
 
 
 def read_model(model: api.Model) -> Model:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import itertools
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import grpc
 
-from dragoman.client import calls
+from dragoman.client import calls, methods
 from dragoman.client.calls import Attempts, Id, Ledger, Options
-from dragoman.client.results import Model, Result, read_model, read_result
+from dragoman.client.methods import QueryOptions, Unary, Value
+from dragoman.client.queries import QueryResult
+from dragoman.client.results import Detection, Entry, Glossary, Model, Result
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -40,20 +42,19 @@ class Client:
         self,
         texts: Iterable[str],
         *,
-        source: str,
+        source: str | None = None,
         target: str,
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> list[Result]:
-        """One result for each text, in order."""
-        request = calls.batch_request(texts, source, target, options)
-        return list(map(read_result, self._call(self._stub.Translate, request, timeout).results))
+        """One result for each text, in order. With no source, each one's language is detected."""
+        return self._call(methods.translate(texts, source, target, options), timeout)
 
     def translate_stream(
         self,
         items: Iterable[tuple[Id, str]],
         *,
-        source: str,
+        source: str | None = None,
         target: str,
         timeout: float | None = None,
         **options: Unpack[Options],
@@ -80,12 +81,47 @@ class Client:
         if ledger.input_error:
             raise ledger.input_error
 
+    def translate_query(
+        self,
+        query: str,
+        *,
+        source: str | None = None,
+        target: str | Sequence[str],
+        timeout: float | None = None,
+        **options: Unpack[QueryOptions],
+    ) -> QueryResult:
+        return self._call(methods.translate_query(query, source, target, options), timeout)
+
+    def detect_language(
+        self, texts: Iterable[str], *, timeout: float | None = None
+    ) -> list[Detection]:
+        return self._call(methods.detect_language(texts), timeout)
+
     def list_models(self, *, timeout: float | None = None) -> list[Model]:
-        response = self._call(self._stub.ListModels, api.ListModelsRequest(), timeout)
-        return list(map(read_model, response.models))
+        return self._call(methods.list_models(), timeout)
 
     def purge_cache(self, *, timeout: float | None = None) -> None:
-        self._call(self._stub.PurgeCache, api.PurgeCacheRequest(), timeout)
+        return self._call(methods.purge_cache(), timeout)
+
+    def put_glossary(
+        self,
+        name: str,
+        entries: Mapping[str, str] | Iterable[Entry],
+        *,
+        source: str = "",
+        target: str = "",
+        timeout: float | None = None,
+    ) -> None:
+        return self._call(methods.put_glossary(name, entries, source, target), timeout)
+
+    def get_glossary(self, name: str, *, timeout: float | None = None) -> Glossary:
+        return self._call(methods.get_glossary(name), timeout)
+
+    def list_glossaries(self, *, timeout: float | None = None) -> list[Glossary]:
+        return self._call(methods.list_glossaries(), timeout)
+
+    def delete_glossary(self, name: str, *, timeout: float | None = None) -> None:
+        return self._call(methods.delete_glossary(name), timeout)
 
     def close(self) -> None:
         self._channel.close()
@@ -96,11 +132,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, method: Any, request: object, timeout: float | None) -> Any:
-        attempts = Attempts(timeout, self._retries)
+    def _call(self, unary: Unary[Value], timeout: float | None) -> Value:
+        attempts, method = Attempts(timeout, self._retries), getattr(self._stub, unary.method)
         while True:
             try:
-                return method(request, timeout=attempts.timeout)
+                return unary.read(method(unary.request, timeout=attempts.timeout))
             except grpc.RpcError as failure:
                 time.sleep(attempts.pause_after(failure))
 

@@ -6,6 +6,11 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    FORMAT_UNSPECIFIED: _ClassVar[Format]
+    FORMAT_HTML: _ClassVar[Format]
+
 class Priority(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     PRIORITY_UNSPECIFIED: _ClassVar[Priority]
@@ -26,6 +31,14 @@ class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MARK_UNFINISHED: _ClassVar[Mark]
     MARK_UNTRANSLATED: _ClassVar[Mark]
     MARK_UNKNOWN_WORD: _ClassVar[Mark]
+    MARK_INCOMPLETE: _ClassVar[Mark]
+
+class Syntax(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SYNTAX_UNSPECIFIED: _ClassVar[Syntax]
+    SYNTAX_LUCENE: _ClassVar[Syntax]
+FORMAT_UNSPECIFIED: Format
+FORMAT_HTML: Format
 PRIORITY_UNSPECIFIED: Priority
 PRIORITY_INTERACTIVE: Priority
 PRIORITY_BULK: Priority
@@ -38,6 +51,9 @@ MARK_UNKNOWN_CHARACTER: Mark
 MARK_UNFINISHED: Mark
 MARK_UNTRANSLATED: Mark
 MARK_UNKNOWN_WORD: Mark
+MARK_INCOMPLETE: Mark
+SYNTAX_UNSPECIFIED: Syntax
+SYNTAX_LUCENE: Syntax
 
 class TranslateRequest(_message.Message):
     __slots__ = ("texts", "source_language_code", "target_language_code", "options")
@@ -98,20 +114,28 @@ class PurgeCacheResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("model", "beam_size", "n_best", "priority", "no_store", "engine")
+    __slots__ = ("model", "beam_size", "n_best", "priority", "no_store", "engine", "format", "align", "glossaries", "glossary_entries")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     NO_STORE_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    ALIGN_FIELD_NUMBER: _ClassVar[int]
+    GLOSSARIES_FIELD_NUMBER: _ClassVar[int]
+    GLOSSARY_ENTRIES_FIELD_NUMBER: _ClassVar[int]
     model: str
     beam_size: int
     n_best: int
     priority: Priority
     no_store: bool
     engine: Engine
-    def __init__(self, model: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., no_store: bool = ..., engine: _Optional[_Union[Engine, str]] = ...) -> None: ...
+    format: Format
+    align: bool
+    glossaries: _containers.RepeatedScalarFieldContainer[str]
+    glossary_entries: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
+    def __init__(self, model: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., no_store: bool = ..., engine: _Optional[_Union[Engine, str]] = ..., format: _Optional[_Union[Format, str]] = ..., align: bool = ..., glossaries: _Optional[_Iterable[str]] = ..., glossary_entries: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("translation", "error")
@@ -122,7 +146,7 @@ class Result(_message.Message):
     def __init__(self, translation: _Optional[_Union[Translation, _Mapping]] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class Translation(_message.Message):
-    __slots__ = ("text", "engine", "model", "model_version", "cached", "hypotheses", "marks", "fallback", "unknown_words")
+    __slots__ = ("text", "engine", "model", "model_version", "cached", "hypotheses", "marks", "fallback", "unknown_words", "links", "detection", "pivot_language_code")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +156,9 @@ class Translation(_message.Message):
     MARKS_FIELD_NUMBER: _ClassVar[int]
     FALLBACK_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    DETECTION_FIELD_NUMBER: _ClassVar[int]
+    PIVOT_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
     text: str
     engine: Engine
     model: str
@@ -141,15 +168,40 @@ class Translation(_message.Message):
     marks: _containers.RepeatedScalarFieldContainer[Mark]
     fallback: bool
     unknown_words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, text: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ..., cached: bool = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[Mark, str]]] = ..., fallback: bool = ..., unknown_words: _Optional[_Iterable[str]] = ...) -> None: ...
+    links: _containers.RepeatedCompositeFieldContainer[Link]
+    detection: Detection
+    pivot_language_code: str
+    def __init__(self, text: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ..., cached: bool = ..., hypotheses: _Optional[_Iterable[_Union[Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[Mark, str]]] = ..., fallback: bool = ..., unknown_words: _Optional[_Iterable[str]] = ..., links: _Optional[_Iterable[_Union[Link, _Mapping]]] = ..., detection: _Optional[_Union[Detection, _Mapping]] = ..., pivot_language_code: _Optional[str] = ...) -> None: ...
+
+class Link(_message.Message):
+    __slots__ = ("source_start", "source_end", "target_start", "target_end")
+    SOURCE_START_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_END_FIELD_NUMBER: _ClassVar[int]
+    TARGET_START_FIELD_NUMBER: _ClassVar[int]
+    TARGET_END_FIELD_NUMBER: _ClassVar[int]
+    source_start: int
+    source_end: int
+    target_start: int
+    target_end: int
+    def __init__(self, source_start: _Optional[int] = ..., source_end: _Optional[int] = ..., target_start: _Optional[int] = ..., target_end: _Optional[int] = ...) -> None: ...
+
+class Detection(_message.Message):
+    __slots__ = ("language_code", "confidence")
+    LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    language_code: str
+    confidence: float
+    def __init__(self, language_code: _Optional[str] = ..., confidence: _Optional[float] = ...) -> None: ...
 
 class Hypothesis(_message.Message):
-    __slots__ = ("text", "score")
+    __slots__ = ("text", "score", "links")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
     text: str
     score: float
-    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
+    links: _containers.RepeatedCompositeFieldContainer[Link]
+    def __init__(self, text: _Optional[str] = ..., score: _Optional[float] = ..., links: _Optional[_Iterable[_Union[Link, _Mapping]]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("code", "reason", "message")
@@ -184,3 +236,179 @@ class Direction(_message.Message):
     source_language_codes: _containers.RepeatedScalarFieldContainer[str]
     target_language_codes: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, source_language_codes: _Optional[_Iterable[str]] = ..., target_language_codes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DetectLanguageRequest(_message.Message):
+    __slots__ = ("texts", "format")
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    format: Format
+    def __init__(self, texts: _Optional[_Iterable[str]] = ..., format: _Optional[_Union[Format, str]] = ...) -> None: ...
+
+class DetectLanguageResponse(_message.Message):
+    __slots__ = ("detections",)
+    DETECTIONS_FIELD_NUMBER: _ClassVar[int]
+    detections: _containers.RepeatedCompositeFieldContainer[Detection]
+    def __init__(self, detections: _Optional[_Iterable[_Union[Detection, _Mapping]]] = ...) -> None: ...
+
+class TranslateQueryRequest(_message.Message):
+    __slots__ = ("query", "source_language_code", "target_language_codes", "syntax", "options", "limits", "keyword_fields")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODES_FIELD_NUMBER: _ClassVar[int]
+    SYNTAX_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    KEYWORD_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    query: str
+    source_language_code: str
+    target_language_codes: _containers.RepeatedScalarFieldContainer[str]
+    syntax: Syntax
+    options: Options
+    limits: QueryLimits
+    keyword_fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, query: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_codes: _Optional[_Iterable[str]] = ..., syntax: _Optional[_Union[Syntax, str]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., limits: _Optional[_Union[QueryLimits, _Mapping]] = ..., keyword_fields: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class QueryLimits(_message.Message):
+    __slots__ = ("max_alternatives", "min_probability", "cumulative_probability", "max_clauses")
+    MAX_ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
+    MIN_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    CUMULATIVE_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    MAX_CLAUSES_FIELD_NUMBER: _ClassVar[int]
+    max_alternatives: int
+    min_probability: float
+    cumulative_probability: float
+    max_clauses: int
+    def __init__(self, max_alternatives: _Optional[int] = ..., min_probability: _Optional[float] = ..., cumulative_probability: _Optional[float] = ..., max_clauses: _Optional[int] = ...) -> None: ...
+
+class TranslateQueryResponse(_message.Message):
+    __slots__ = ("query", "source", "parts", "translations")
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    TRANSLATIONS_FIELD_NUMBER: _ClassVar[int]
+    query: str
+    source: Detection
+    parts: _containers.RepeatedCompositeFieldContainer[QueryPart]
+    translations: _containers.RepeatedCompositeFieldContainer[QueryTranslation]
+    def __init__(self, query: _Optional[str] = ..., source: _Optional[_Union[Detection, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[QueryPart, _Mapping]]] = ..., translations: _Optional[_Iterable[_Union[QueryTranslation, _Mapping]]] = ...) -> None: ...
+
+class QueryPart(_message.Message):
+    __slots__ = ("syntax", "segment")
+    SYNTAX_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    syntax: str
+    segment: Segment
+    def __init__(self, syntax: _Optional[str] = ..., segment: _Optional[_Union[Segment, _Mapping]] = ...) -> None: ...
+
+class Segment(_message.Message):
+    __slots__ = ("text", "phrase", "slop", "fielded")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    PHRASE_FIELD_NUMBER: _ClassVar[int]
+    SLOP_FIELD_NUMBER: _ClassVar[int]
+    FIELDED_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    phrase: bool
+    slop: int
+    fielded: bool
+    def __init__(self, text: _Optional[str] = ..., phrase: bool = ..., slop: _Optional[int] = ..., fielded: bool = ...) -> None: ...
+
+class QueryTranslation(_message.Message):
+    __slots__ = ("language_code", "segments")
+    LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    language_code: str
+    segments: _containers.RepeatedCompositeFieldContainer[SegmentTranslation]
+    def __init__(self, language_code: _Optional[str] = ..., segments: _Optional[_Iterable[_Union[SegmentTranslation, _Mapping]]] = ...) -> None: ...
+
+class SegmentTranslation(_message.Message):
+    __slots__ = ("translation", "hypotheses", "terms")
+    TRANSLATION_FIELD_NUMBER: _ClassVar[int]
+    HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
+    TERMS_FIELD_NUMBER: _ClassVar[int]
+    translation: Translation
+    hypotheses: _containers.RepeatedCompositeFieldContainer[Weighted]
+    terms: _containers.RepeatedCompositeFieldContainer[Term]
+    def __init__(self, translation: _Optional[_Union[Translation, _Mapping]] = ..., hypotheses: _Optional[_Iterable[_Union[Weighted, _Mapping]]] = ..., terms: _Optional[_Iterable[_Union[Term, _Mapping]]] = ...) -> None: ...
+
+class Term(_message.Message):
+    __slots__ = ("text", "alternatives")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    alternatives: _containers.RepeatedCompositeFieldContainer[Weighted]
+    def __init__(self, text: _Optional[str] = ..., alternatives: _Optional[_Iterable[_Union[Weighted, _Mapping]]] = ...) -> None: ...
+
+class Weighted(_message.Message):
+    __slots__ = ("text", "weight")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    weight: float
+    def __init__(self, text: _Optional[str] = ..., weight: _Optional[float] = ...) -> None: ...
+
+class Glossary(_message.Message):
+    __slots__ = ("name", "source_language_code", "target_language_code", "entries", "entry_count")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_COUNT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    source_language_code: str
+    target_language_code: str
+    entries: _containers.RepeatedCompositeFieldContainer[GlossaryEntry]
+    entry_count: int
+    def __init__(self, name: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., entries: _Optional[_Iterable[_Union[GlossaryEntry, _Mapping]]] = ..., entry_count: _Optional[int] = ...) -> None: ...
+
+class GlossaryEntry(_message.Message):
+    __slots__ = ("source", "target", "whole_query")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_QUERY_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    target: str
+    whole_query: bool
+    def __init__(self, source: _Optional[str] = ..., target: _Optional[str] = ..., whole_query: bool = ...) -> None: ...
+
+class PutGlossaryRequest(_message.Message):
+    __slots__ = ("glossary",)
+    GLOSSARY_FIELD_NUMBER: _ClassVar[int]
+    glossary: Glossary
+    def __init__(self, glossary: _Optional[_Union[Glossary, _Mapping]] = ...) -> None: ...
+
+class PutGlossaryResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetGlossaryRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class GetGlossaryResponse(_message.Message):
+    __slots__ = ("glossary",)
+    GLOSSARY_FIELD_NUMBER: _ClassVar[int]
+    glossary: Glossary
+    def __init__(self, glossary: _Optional[_Union[Glossary, _Mapping]] = ...) -> None: ...
+
+class ListGlossariesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListGlossariesResponse(_message.Message):
+    __slots__ = ("glossaries",)
+    GLOSSARIES_FIELD_NUMBER: _ClassVar[int]
+    glossaries: _containers.RepeatedCompositeFieldContainer[Glossary]
+    def __init__(self, glossaries: _Optional[_Iterable[_Union[Glossary, _Mapping]]] = ...) -> None: ...
+
+class DeleteGlossaryRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class DeleteGlossaryResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -75,7 +75,13 @@ def run_gateway(settings: Settings, with_workers: bool) -> None:
 @contextlib.contextmanager
 def private_service(settings: Settings) -> Iterator[str]:
     """The whole service inside this process, on a free loopback port. Gives its address."""
-    private = {"host": "127.0.0.1", "port": 0, "redis": None, "cache_redis": None}
+    private = {
+        "host": "127.0.0.1",
+        "port": 0,
+        "http_port": None,
+        "redis": None,
+        "cache_redis": None,
+    }
     settings = settings.model_copy(update=private | {"drain_seconds": 0})
     service = _service(settings, _open_engines(settings), True, CollectorRegistry())
     loop = uvloop.new_event_loop()
@@ -109,7 +115,7 @@ async def _service(
             producer = RedisProducer(settings.redis)
             if with_workers:
                 await stack.enter_async_context(worker_processes(settings))
-        gateway = Gateway(settings, producer, settings.cache_redis or settings.redis, registry)
+        gateway = Gateway(settings, producer, registry, settings.redis, settings.cache_redis)
         yield await stack.enter_async_context(gateway.running())
 
 

@@ -1,57 +1,148 @@
-"""The work of `dragoman translate`."""
+"""The work of `dragoman translate`: lines, JSON Lines or one HTML document, through a stream."""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from dataclasses import dataclass
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from dragoman.client import Result
+from dragoman.client import Client, Result
+from dragoman.pool.errors import SetupError
+from dragoman.pool.text_files import count_lines, read_lines, require_text
+
+_HTML_PIECE = 20_000  # characters
 
 
-def write_translations(
-    answers: Iterable[tuple[int, Result]],
-    output: TextIO,
-    as_json: bool,
-    total: int | None,
-    bar: bool,
-) -> int:
-    """Writes a line for each answer, in order, blank for a failed one. Gives how many failed."""
-    failures = 0
-    progress = tqdm(_in_order(answers), total=total, unit=" lines", disable=None if bar else True)
-    for number, result in enumerate(progress, 1):
-        if result.error or result.marks:
-            failures += result.error is not None
-            note = result.error or f"marked {', '.join(result.marks)}"
-            tqdm.write(f"Line {number}: {note}", sys.stderr)
-        print(_json(result) if as_json else "" if result.error else result.text, file=output)
-    return failures
+@dataclass(frozen=True)
+class Item:
+    texts: list[str]
+    record: dict[str, Any] | None = None  # a line of JSON, whose fields hold the texts
+    fields: tuple[str, ...] = ()
 
 
-def _in_order(answers: Iterable[tuple[int, Result]]) -> Iterator[Result]:
-    early: dict[int, Result] = {}
+def read_items(
+    texts: tuple[str, ...], path: str, is_html: bool, fields: tuple[str, ...]
+) -> tuple[Iterable[Item], int | None]:
+    """The items, and their number if that can be known. A regular file's faults are found first."""
+    if texts:
+        return [Item([require_text(text, "An argument")]) for text in texts], len(texts)
+    total = count_lines(path)
+    if fields:
+        for _ in _records(path, fields) if total else ():
+            pass
+        return _records(path, fields), total
+    if not is_html:
+        return (Item([line]) for line in read_lines(path)), total
+    from dragoman.text.html_blocks import pieces_of
+
+    pieces = [
+        Item([piece])
+        for piece in pieces_of("".join(f"{line}\n" for line in read_lines(path)), _HTML_PIECE)
+    ]
+    return pieces, len(pieces)
+
+
+def _records(path: str, fields: tuple[str, ...]) -> Iterator[Item]:
+    name, found, number = "The input" if path == "-" else path, False, 0
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            record = json.loads(line) if line.strip() else None
+        except ValueError as error:
+            raise SetupError(f"{name}, line {number}, is not JSON ({error}); correct it.") from None
+        if record is None:
+            yield Item([""])
+            continue
+        present = tuple(
+            each for each in fields if isinstance(record, dict) and record.get(each) is not None
+        )
+        if not isinstance(record, dict) or not all(
+            isinstance(record[each], str) for each in present
+        ):
+            raise SetupError(
+                f"{name}, line {number}, has no object with text in {', '.join(fields)}; fix it."
+            )
+        found = found or bool(present)
+        yield Item(
+            [require_text(record[each], f"{name}, line {number},") for each in present] or [""],
+            record,
+            present,
+        )
+    if number and not found:
+        raise SetupError(
+            f"No line of {name} has the field {' or '.join(fields)}; name one with --field."
+        )
+
+
+def translate_items(
+    client: Client, items: Iterable[Item], **options: Any
+) -> Iterator[tuple[Item, list[Result]]]:
+    """In order."""
+    texts = (
+        ((number, item, place), text)
+        for number, item in enumerate(items)
+        for place, text in enumerate(item.texts)
+    )
+    early: dict[int, tuple[Item, dict[int, Result]]] = {}
     due = 0
-    for number, result in answers:
-        early[number] = result
-        while due in early:
-            yield early.pop(due)
+    for (number, item, place), result in client.translate_stream(texts, **options):
+        early.setdefault(number, (item, {}))[1][place] = result
+        while due in early and len(early[due][1]) == len(early[due][0].texts):
+            item, results = early.pop(due)
+            yield item, [results[place] for place in sorted(results)]
             due += 1
 
 
-def _json(result: Result) -> str:
+def write_translations(
+    answers: Iterable[tuple[Item, list[Result]]],
+    output: TextIO,
+    as_json: bool,
+    end: str,
+    **bar: Any,
+) -> int:
+    """A failed line is left blank, and a failed field or piece as it was. Gives how many failed."""
+    failures, unit = 0, "line" if end else "piece"
+    for number, (item, results) in enumerate(tqdm(answers, unit=f" {unit}s", **bar), 1):
+        for result in results:
+            failures += result.error is not None
+            if note := result.error or ", ".join(
+                mark for mark in result.marks if mark != "unknown_word"
+            ):
+                tqdm.write(
+                    f"{unit.title()} {number}: {'' if result.error else 'marked '}{note}",
+                    sys.stderr,
+                )
+        if item.record is not None:
+            done = {
+                name: as_dict(r) if as_json else r.text
+                for name, r in zip(item.fields, results, strict=False)
+                if not r.error
+            }
+            text = json.dumps(item.record | done, ensure_ascii=False)
+        elif as_json:
+            text = json.dumps(as_dict(results[0]), ensure_ascii=False) + "\n" * (not end)
+        else:
+            text = ("" if end else item.texts[0]) if results[0].error else results[0].text
+        output.write(text + end)
+    return failures
+
+
+def as_dict(result: Result) -> dict[str, Any]:
     if error := result.error:
-        record = {"error": {"code": error.code.name, "reason": error.reason, "message": str(error)}}
-        return json.dumps(record)
-    fields = {
-        "text": result.text,
-        "engine": result.engine,
-        "model": result.model,
-        "model_version": result.model_version,
-        "cached": result.cached,
-        "fallback": result.fallback,
-        "unknown_words": result.unknown_words,
-        "marks": result.marks,
-        "hypotheses": [hypothesis._asdict() for hypothesis in result.hypotheses],
-    }
-    return json.dumps(fields, ensure_ascii=False)
+        return {"error": {"code": error.code.name, "reason": error.reason, "message": str(error)}}
+    fields = {name.lstrip("_"): plain(value) for name, value in vars(result).items()}
+    del fields["error"]
+    return fields
+
+
+def plain(value: Any) -> Any:
+    """As JSON would have it, with names for the fields of named tuples."""
+    if isinstance(value, Result):
+        return as_dict(value)
+    if hasattr(value, "_asdict") or isinstance(value, dict):
+        return {
+            name: plain(each)
+            for name, each in (value if isinstance(value, dict) else value._asdict()).items()
+        }
+    return list(map(plain, value)) if isinstance(value, tuple) else value

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from cachetools import TLRUCache
 
@@ -12,6 +13,12 @@ from dragoman.gateway.settings import GatewaySettings
 from dragoman.pool.v1.job_pb2 import CacheEntry, Output
 
 _ENTRY_OVERHEAD = 600  # bytes of Python objects around each entry
+
+
+class Answer(NamedTuple):
+    output: Output
+    cached: bool
+    expires: float = 0.0  # if it came from this process's cache
 
 
 class Cache:
@@ -31,17 +38,17 @@ class Cache:
         self._unwritten: dict[Key, bytes] = {}
         self._written_to = asyncio.Event()
         self._generation: bytes | None = None
-        self.on_purge: Callable[[], None] = lambda: None
+        self.on_purge: list[Callable[[], None]] = []
 
-    def recall(self, key: Key) -> Output | None:
+    def recall(self, key: Key) -> Answer | None:
         """From this process."""
         try:
-            encoded = self._memory[key][0]
+            encoded, expires, _ = self._memory[key]
         except KeyError:
             self._metrics.memory_misses.inc()
             return None
         self._metrics.memory_hits.inc()
-        return CacheEntry.FromString(encoded).output
+        return Answer(CacheEntry.FromString(encoded).output, True, expires)
 
     def holds(self, key: Key) -> bool:
         return key in self._memory
@@ -106,4 +113,5 @@ class Cache:
     def _forget(self) -> None:
         self._memory.clear()
         self._unwritten.clear()
-        self.on_purge()
+        for forget in self.on_purge:
+            forget()

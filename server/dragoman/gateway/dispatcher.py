@@ -12,28 +12,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 from grpc import StatusCode
 
-from dragoman.gateway.cache import Cache
+from dragoman.gateway.cache import Answer, Cache
 from dragoman.gateway.errors import RefusalError, no_workers, redis_down
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.order import Order
 from dragoman.gateway.redis_cache import Key
 from dragoman.gateway.router import Router
 from dragoman.pool.queue import Producer, QueueDownError, QueueName
-from dragoman.pool.v1.job_pb2 import FAILURE_EXPIRED, Job, Output, Reply
+from dragoman.pool.v1.job_pb2 import FAILURE_EXPIRED, Job, Reply
 from dragoman.v1.translation_pb2 import PRIORITY_INTERACTIVE, Priority
 
 _LONGEST_LIFE = 3600.0  # of a job whose gateway has died
 _GRACE_SECONDS = 3.0  # for workers to announce themselves again after Redis has lost them
 _RETRY_SECONDS = 0.2
-
-
-class Answer(NamedTuple):
-    output: Output
-    cached: bool
 
 
 Outcome = Answer | RefusalError
@@ -134,7 +128,7 @@ class Dispatcher:
                 await self._producer.withdraw(*self._unwanted.popitem())
 
     def _new_job(self, flight: _Flight) -> Job:
-        (route, beam_size, n_best), sentence = flight.key
+        (route, beam_size, n_best, task), sentence = flight.key
         del self._unsent[flight]
         flight.job_id = f"{self._producer.id}-{next(self._numbers)}"
         self._submitted[flight.job_id] = flight
@@ -147,6 +141,7 @@ class Dispatcher:
             target_language_code=route.target,
             beam_size=beam_size,
             n_best=n_best,
+            task=task,
         )
 
     async def _submit(self, queue: QueueName, jobs: Sequence[Job]) -> None:

@@ -1,8 +1,15 @@
 """Why a call or one of its texts was refused."""
 
+import logging
+from typing import Self
+
 from grpc import StatusCode
 
+from dragoman.pool.errors import without_text
+from dragoman.pool.queue import QueueDownError
 from dragoman.v1.translation_pb2 import Error
+
+_log = logging.getLogger(__name__)
 
 
 class RefusalError(Exception):
@@ -17,6 +24,12 @@ class RefusalError(Exception):
     def retryable(self) -> bool:
         """Such a refusal ends the whole call. Any other can belong to a single text."""
         return self.code in (StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED)
+
+    @classmethod
+    def from_message(cls, error: Error) -> Self:
+        return cls(
+            next(c for c in StatusCode if c.value[0] == error.code), error.reason, error.message
+        )
 
     def as_message(self) -> Error:
         return Error(code=self.code.value[0], reason=self.reason, message=str(self))
@@ -34,6 +47,16 @@ def no_workers(what: str) -> RefusalError:
 def redis_down() -> RefusalError:
     message = "The gateway cannot reach Redis; try again shortly."
     return RefusalError(StatusCode.UNAVAILABLE, "REDIS_DOWN", message)
+
+
+def as_refusal(error: Exception) -> RefusalError:
+    """No other exception's own text may reach a caller."""
+    if isinstance(error, RefusalError):
+        return error
+    if isinstance(error, QueueDownError):
+        return redis_down()
+    _log.error("A call failed with %s", without_text(error))
+    return RefusalError(StatusCode.INTERNAL, "INTERNAL", "The gateway failed; see its log.")
 
 
 def quoted(value: str) -> str:

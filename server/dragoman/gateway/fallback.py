@@ -61,7 +61,7 @@ class Backfill:
 
     def owe(self, order: Order, sentences: Iterable[str]) -> None:
         if order.store:
-            later = order._replace(priority=PRIORITY_BULK, fallback=None)
+            later = order._replace(priority=PRIORITY_BULK, fallback=None, onward=None)
             self._owed |= {(order.recipe, sentence): later for sentence in sentences}
             for key in list(self._owed)[:-_OWED] if len(self._owed) > 2 * _OWED else ():
                 del self._owed[key]

@@ -1,8 +1,9 @@
 """Which models are served, and which one a request goes to."""
 
+import contextlib
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _REMEMBERED_SECONDS = 3600.0
 _LONGEST_CODE = 35
 _SAME_LANGUAGE = 6  # CLDR's distance: above any between regions, below any between scripts
 _MOST_LISTED = 40
+_UNSUPPORTED = "UNSUPPORTED_LANGUAGE_PAIR"
 
 
 class Route(NamedTuple):
@@ -29,9 +31,11 @@ class Route(NamedTuple):
 
 
 class Router:
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[], None]) -> None:
         self.models: dict[tuple[str, str], Model] = {}  # by name and version
         self.routes = lru_cache(4096)(self._find_routes)
+        self.legs = lru_cache(4096)(self._find_legs)
+        self._on_change = on_change
         self._seen: dict[tuple[str, str], float] = {}
 
     def update(self, workers: Sequence[Model]) -> None:
@@ -51,6 +55,8 @@ class Router:
             del self.models[key], self._seen[key]
         if before != {key: model.worker_count for key, model in self.models.items()}:
             self.routes.cache_clear()
+            self.legs.cache_clear()
+            self._on_change()
 
     def live_models(self) -> list[Model]:
         return [model for _, model in sorted(self.models.items()) if model.worker_count]
@@ -63,12 +69,33 @@ class Router:
         model = self.models.get((route.model, route.version))
         return model is not None and model.worker_count > 0
 
+    def languages(self) -> tuple[str, ...]:
+        directions = [each for model in self.models.values() for each in model.directions]
+        sides = [(*each.source_language_codes, *each.target_language_codes) for each in directions]
+        return tuple(sorted({code for codes in sides for code in codes}))
+
+    def reachable(self) -> dict[str, list[str]]:
+        """For each language, those that it translates into, directly or through a pivot."""
+        direct: dict[str, set[str]] = {language: set() for language in self.languages()}
+        for source, target in (pair for model in self.live_models() for pair in _pairs(model)):
+            direct[source].add(target)
+        return {
+            s: sorted(near.union(*(direct[p] for p in near)) - {s}) for s, near in direct.items()
+        }
+
+    def _find_legs(self, source: str, target: str, name: str) -> list[dict[Engine, Route]]:
+        """One leg, or two through a pivot language, for which English is tried first."""
+        try:
+            return [self.routes(source, target, name)]
+        except RefusalError as refusal:
+            pivots = ("en", *self.languages()) if refusal.reason == _UNSUPPORTED else ()
+            for pivot in pivots:
+                with contextlib.suppress(RefusalError):
+                    return [self.routes(source, pivot, name), self.routes(pivot, target, name)]
+            raise
+
     def _find_routes(self, source: str, target: str, name: str) -> dict[Engine, Route]:
         """The best route by each engine that serves the pair: at least one."""
-        for field, code in ("source", source), ("target", target):
-            if len(code) > _LONGEST_CODE or not langcodes.tag_is_valid(code):
-                message = f"The {field} language {quoted(code)} is not a BCP-47 code, as 'en' is."
-                raise invalid("BAD_LANGUAGE_CODE", message)
         models = [model for model in self.models.values() if name in ("", model.name)]
         routes: dict[Engine, Route] = {}
         for model in sorted(models, key=self._preference):
@@ -92,12 +119,22 @@ class Router:
         models = [model for model in models if model.worker_count] or models
         pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in _pairs(model))
         message = f"{name or 'This service'} does not translate {source} to {target}; use {pairs}."
-        raise invalid("UNSUPPORTED_LANGUAGE_PAIR", message)
+        raise invalid(_UNSUPPORTED, message)
 
     def _preference(self, model: Model) -> tuple[float, int, str, int, str]:
         """Live, or else seen last; then a specialist before a generalist; then better staffed."""
         absence = -math.inf if model.worker_count else -self._seen[model.name, model.version]
         return absence, len(_pairs(model)), model.name, -model.worker_count, model.version
+
+
+@lru_cache(4096)
+def same_language(source: str, target: str) -> bool:
+    """Also refuses a code that is not one."""
+    for field, code in ("source", source), ("target", target):
+        if len(code) > _LONGEST_CODE or not langcodes.tag_is_valid(code):
+            message = f"The {field} language {quoted(code)} is not a BCP-47 code, as 'en' is."
+            raise invalid("BAD_LANGUAGE_CODE", message)
+    return _closest(source, [target]) is not None
 
 
 def _closest(code: str, served: Sequence[str]) -> str | None:

@@ -1,5 +1,6 @@
 """A gateway's settings."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
@@ -12,6 +13,8 @@ class GatewaySettings(BaseModel):
 
     host: str = "127.0.0.1"
     port: Port = 50051
+    http_port: Port | None = None
+    data_dir: Path | None = None  # for glossaries, where there is no Redis
     drain_seconds: float = Field(default=25, ge=0)
 
     max_texts: PositiveInt = 10_000
@@ -23,3 +26,8 @@ class GatewaySettings(BaseModel):
     cache_ttl_seconds: float = Field(default=24 * 3600, gt=0)
     cache_memory_bytes: NonNegativeInt = 128 << 20
     cache_redis_entries: NonNegativeInt = 1_000_000
+
+    @property
+    def max_message_bytes(self) -> int:
+        """Above the limit on text, so that most oversized requests get our own message."""
+        return 2 * self.max_request_bytes + (1 << 20)

@@ -1,92 +1,66 @@
-"""Texts in, results out: split into sentences, look up, dispatch the rest, put back together."""
+"""Texts in, results out: limits, languages, glossaries, and the way there and back."""
 
 import asyncio
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
-from dragoman.gateway.cache import Cache
-from dragoman.gateway.dispatcher import Answer, Dispatcher, Outcome
+from dragoman.gateway.documents import Document
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.fallback import Backfill, Work, prefer
-from dragoman.gateway.order import Order
+from dragoman.gateway.glossaries import Glossaries
+from dragoman.gateway.languages import choose, is_automatic, rank_languages
+from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.order import Planner
+from dragoman.gateway.resolver import Call, Resolver
 from dragoman.gateway.router import Router
 from dragoman.gateway.settings import GatewaySettings
-from dragoman.pool.long_sentences import split_to_fit
-from dragoman.pool.n_best import join_n_best
-from dragoman.text.sentences import Layout, gaps_in, split_sentences
-from dragoman.v1.translation_pb2 import Engine, Mark, Result, Translation
+from dragoman.v1 import translation_pb2 as api
 
-_MAX_SENTENCE_CHARACTERS = 2000  # bounds a job and a cache entry; engines cut further
-_LARGE_BYTES = 1 << 16  # from here on, text is handled off the event loop
+Value = TypeVar("Value")
 
-
-Windows = defaultdict[Engine, asyncio.Semaphore]
-Outcomes = dict[str, Outcome]  # by sentence
+_LARGE_CHARACTERS = 1 << 15  # from here on, text is handled off the event loop
 
 
 class Translator:
     def __init__(
         self,
         settings: GatewaySettings,
-        cache: Cache,
-        dispatcher: Dispatcher,
         router: Router,
-        backfill: Backfill,
+        resolver: Resolver,
+        glossaries: Glossaries,
+        metrics: Metrics,
     ) -> None:
+        self.router = router
+        self.planner = Planner(router)
+        self.resolver = resolver
+        self.glossaries = glossaries
         self._settings = settings
-        self._cache = cache
-        self._dispatcher = dispatcher
-        self._router = router
-        self._backfill = backfill
-
-    def new_windows(self) -> Windows:
-        """Bounds a call's sentences in flight, by engine, so that no document fills a queue."""
-        return defaultdict(partial(asyncio.Semaphore, self._settings.max_sentences_in_flight))
+        self._metrics = metrics
 
     async def translate(
-        self, order: Order, texts: Sequence[str], deadline: float, windows: Windows
-    ) -> list[Result]:
-        large = self._check_size(texts) > _LARGE_BYTES
-        split = self._split
-        layouts = await asyncio.to_thread(split, order, texts) if large else split(order, texts)
-        outcomes: Outcomes = {}
-        stand_ins: Outcomes = {}
-        if misses := self._recall(order, layouts, outcomes):
-            work = self._dispatch(order, misses, outcomes, deadline, windows)
-            if fallback := order.fallback:
+        self, request: api.TranslateRequest, priority: api.Priority, call: Call
+    ) -> list[api.Result]:
+        texts, options = list(request.texts), request.options
+        source, target = request.source_language_code, request.target_language_code
+        results = self.check_size(texts)
+        if not results and not is_automatic(source):
+            return await self._from(source, target, texts, options, priority, call)
+        wanted = [index for index in range(len(texts)) if index not in results]
+        if is_automatic(source):
+            found = await self._from_any(
+                target, [texts[i] for i in wanted], options, priority, call
+            )
+        else:
+            found = await self._from(
+                source, target, [texts[i] for i in wanted], options, priority, call
+            )
+        results |= zip(wanted, found, strict=True)
+        return [results[index] for index in range(len(texts))]
 
-                def stand_in() -> Work:
-                    unfinished = [each for each in layouts if not _is_complete(each, outcomes)]
-                    wanted = self._recall(fallback, unfinished, stand_ins)
-                    return self._dispatch(fallback, wanted, stand_ins, deadline, windows)
-
-                hopeless = not self._router.is_live(order.recipe.route)
-                await prefer(work, stand_in, deadline, hopeless)
-                self._backfill.owe(order, (each for each in misses if each not in outcomes))
-            else:
-                await work
-        if large:
-            return await asyncio.to_thread(_assemble_all, order, layouts, outcomes, stand_ins)
-        return _assemble_all(order, layouts, outcomes, stand_ins)
-
-    def _recall(
-        self, order: Order, layouts: Sequence[Layout | RefusalError], outcomes: Outcomes
-    ) -> list[str]:
-        """Adds the sentences that this process has cached, and gives the others."""
-        misses = {}
-        for layout in layouts:
-            for sentence in layout.sentences if isinstance(layout, Layout) else ():
-                if sentence in outcomes or sentence in misses:
-                    continue
-                output = self._cache.recall((order.recipe, sentence)) if order.store else None
-                if output is None:
-                    misses[sentence] = True
-                else:
-                    outcomes[sentence] = Answer(output, cached=True)
-        return list(misses)
-
-    def _check_size(self, texts: Sequence[str]) -> int:
+    def check_size(self, texts: Sequence[str]) -> dict[int, api.Result]:
+        """Refuses a request that is too large, and gives an error for each text that is."""
         settings = self._settings
         if len(texts) > settings.max_texts:
             raise invalid(
@@ -94,115 +68,90 @@ class Translator:
                 f"The request has {len(texts)} texts and the limit is {settings.max_texts}; "
                 "send fewer, or use StreamTranslate.",
             )
-        size = sum(map(len, map(str.encode, texts)))
-        if size > settings.max_request_bytes:
+        sizes, limit = list(map(len, map(str.encode, texts))), settings.max_text_bytes
+        if sum(sizes) > settings.max_request_bytes:
             raise invalid(
                 "REQUEST_TOO_LARGE",
-                f"The request has {size} bytes of text and the limit is "
+                f"The request has {sum(sizes)} bytes of text and the limit is "
                 f"{settings.max_request_bytes}; send it in parts.",
             )
-        return size
-
-    def _split(self, order: Order, texts: Sequence[str]) -> list[Layout | RefusalError]:
-        limit = self._settings.max_text_bytes
-        return [
-            invalid(
-                "TEXT_TOO_LARGE", f"The text has {size} bytes and the limit is {limit}; split it."
+        message = "The text has {} bytes and the limit is {}; split it."
+        return {
+            index: api.Result(
+                error=invalid("TEXT_TOO_LARGE", message.format(size, limit)).as_message()
             )
-            if (size := len(text.encode())) > limit
-            else split_sentences(text, order.recipe.route.source, _shorten)
-            for text in texts
-        ]
+            for index, size in enumerate(sizes)
+            if size > limit
+        }
 
-    async def _dispatch(
+    async def detect_source(
+        self, texts: Sequence[str], targets: Sequence[str], options: api.Options
+    ) -> list[api.Detection]:
+        """Where a text gives no sign, its language is any that can be translated."""
+        is_usable = partial(self.planner.can_translate, targets=targets, model=options.model)
+        usual = api.Detection(language_code=self.planner.any_source(targets, options.model))
+        ranked = await rank_languages(self.router, texts, options.format == api.FORMAT_HTML)
+        return [choose(each, is_usable) or usual for each in ranked]
+
+    async def _from_any(
         self,
-        order: Order,
-        sentences: Sequence[str],
-        outcomes: Outcomes,
-        deadline: float,
-        windows: Windows,
-    ) -> None:
-        """Adds outcomes as they come. Raises a retryable refusal as soon as there is one."""
-        window = windows[order.recipe.route.engine]
-        waiters: list[asyncio.Future[Outcome]] = []
-        ended: asyncio.Future[RefusalError | None] = asyncio.get_running_loop().create_future()
-        unanswered = len(sentences)
+        target: str,
+        texts: Sequence[str],
+        options: api.Options,
+        priority: api.Priority,
+        call: Call,
+    ) -> list[api.Result]:
+        detections, groups = await self.detect_source(texts, [target], options), defaultdict(list)
+        for index, detection in enumerate(detections):
+            groups[detection.language_code].append(index)
+        results: dict[int, api.Result] = {}
+        for language, indices in groups.items():
+            try:
+                found = await self._from(
+                    language, target, [texts[i] for i in indices], options, priority, call
+                )
+            except RefusalError as refusal:
+                if refusal.reason != "UNSUPPORTED_LANGUAGE_PAIR":
+                    raise
+                found = [api.Result(error=refusal.as_message()) for _ in indices]
+            for index, result in zip(indices, found, strict=True):
+                results[index] = result
+                if result.HasField("translation"):
+                    result.translation.detection.CopyFrom(detections[index])
+        return [results[index] for index in range(len(texts))]
 
-        def note(sentence: str, waiter: asyncio.Future[Outcome]) -> None:
-            nonlocal unanswered
-            unanswered -= 1
-            window.release()
-            if waiter.cancelled() or ended.done():
-                return
-            if isinstance(outcome := waiter.result(), RefusalError) and outcome.retryable:
-                ended.set_result(outcome)
-                return
-            outcomes[sentence] = outcome
-            if not unanswered:
-                ended.set_result(None)
-
-        try:
-            for sentence in sentences:
-                if ended.done():
-                    break
-                await window.acquire()
-                waiters.append(self._dispatcher.request(order, sentence, deadline))
-                waiters[-1].add_done_callback(partial(note, sentence))
-            if sentences and (refusal := await ended):
-                raise refusal
-        finally:
-            for waiter in waiters:
-                waiter.cancel()
-
-
-def _shorten(sentence: str) -> list[str]:
-    return split_to_fit(sentence, lambda part: len(part) <= _MAX_SENTENCE_CHARACTERS)
-
-
-def _is_complete(layout: Layout | RefusalError, outcomes: Outcomes) -> bool:
-    return isinstance(layout, RefusalError) or all(each in outcomes for each in layout.sentences)
+    async def _from(
+        self,
+        source: str,
+        target: str,
+        texts: Sequence[str],
+        options: api.Options,
+        priority: api.Priority,
+        call: Call,
+    ) -> list[api.Result]:
+        started, order = time.perf_counter(), self.planner.order(source, target, options, priority)
+        if order is None:
+            return [api.Result(translation=api.Translation(text=text)) for text in texts]
+        source, is_html = order.recipe.route.source, options.format == api.FORMAT_HTML
+        glossaries = self.glossaries.chosen(options, source, target)
+        large = sum(map(len, texts)) > _LARGE_CHARACTERS
+        documents = await _work(
+            large, lambda: [Document(t, source, is_html, glossaries) for t in texts]
+        )
+        if options.align or (is_html and any(each.needs_links for each in documents)):
+            order = order.aligned()
+        resolved = await self.resolver.resolve(order, [each.sentences for each in documents], call)
+        pairs = zip(documents, resolved, strict=True)
+        results = await _work(
+            large, lambda: [each.result(order, found, options.align) for each, found in pairs]
+        )
+        route = order.recipe.route
+        if stand_ins := [each for each in resolved if each.fallback]:
+            self._metrics.fell_back(route := stand_ins[0].routes[0], len(stand_ins))
+        self._metrics.succeeded(route, time.perf_counter() - started)
+        call.route = route
+        return results
 
 
-def _assemble_all(
-    order: Order, layouts: Sequence[Layout | RefusalError], outcomes: Outcomes, stand_ins: Outcomes
-) -> list[Result]:
-    """One engine answers the whole of each text."""
-    return [
-        _assemble(order.fallback, layout, stand_ins, fallback=True)
-        if stand_ins and order.fallback and not _is_complete(layout, outcomes)
-        else _assemble(order, layout, outcomes, fallback=False)
-        for layout in layouts
-    ]
-
-
-def _assemble(
-    order: Order, layout: Layout | RefusalError, outcomes: Outcomes, fallback: bool
-) -> Result:
-    if isinstance(layout, RefusalError):
-        return Result(error=layout.as_message())
-    parts, cached = [], bool(layout.sentences)
-    marks: set[Mark] = set()
-    unknown_words: dict[str, None] = {}
-    for sentence in layout.sentences:
-        outcome = outcomes[sentence]
-        if isinstance(outcome, RefusalError):
-            return Result(error=outcome.as_message())
-        parts.append(outcome.output.hypotheses)
-        if outcome.output.marks:
-            marks.update(outcome.output.marks)
-            unknown_words |= dict.fromkeys(outcome.output.unknown_words)
-        cached &= outcome.cached
-    route = order.recipe.route
-    hypotheses = join_n_best(parts, gaps_in(route.target, layout.gaps), order.recipe.n_best)
-    translation = Translation(
-        text=hypotheses[0].text,
-        engine=route.engine,
-        model=route.model,
-        model_version=route.version,
-        cached=cached,
-        hypotheses=hypotheses if order.list_hypotheses else None,
-        marks=sorted(marks) or None,
-        fallback=fallback,
-        unknown_words=list(unknown_words) or None,
-    )
-    return Result(translation=translation)
+async def _work(large: bool, work: Callable[[], Value]) -> Value:
+    return await asyncio.to_thread(work) if large else work()

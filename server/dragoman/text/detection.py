@@ -28,9 +28,14 @@ class Detector:
             LanguageDetectorBuilder.from_languages(*self.known).build() if self.known else None
         )
 
-    def detect(self, text: str) -> Detection | None:
-        """None if the text is in none of their scripts."""
+    def rank(self, text: str) -> list[Detection]:
+        """Likeliest first. There are none if the text is in none of their scripts."""
         if self._detector is None:
-            return None
-        best = self._detector.compute_language_confidence_values(text[:_LONGEST])[0]
-        return Detection(self.known[best.language], best.value) if best.value else None
+            return []
+        values = self._detector.compute_language_confidence_values(text[:_LONGEST])
+        return [Detection(self.known[each.language], each.value) for each in values if each.value]
+
+
+def language_name(code: str) -> str:
+    """In English, or else the code."""
+    return _LANGUAGES[code].name.title() if code in _LANGUAGES else code

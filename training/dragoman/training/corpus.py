@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
-from dragoman.phrase.arrays import Ints, Ragged, ragged
+from dragoman.phrase.arrays import Ints, Longs, Ragged, ragged
 from dragoman.phrase.tokenizers import JOINER, mark_joins, word_pattern
 from dragoman.phrase.vocabulary import VocabularyBuilder
 from dragoman.pool.errors import SetupError
@@ -38,9 +38,10 @@ class Corpus(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
-        sides = (mapped_rows(folder / name) for name in ("source", "target", "monolingual"))
+        source, target = mapped_rows(folder / "source"), mapped_rows(folder / "target")
+        monolingual = mapped_rows(folder / "monolingual")
         words = json.loads((folder / "words.json").read_bytes())
-        return cls(words, *sides, np.load(folder / "usual_case.npy"))  # type: ignore[call-arg]
+        return cls(words, source, target, monolingual, np.load(folder / "usual_case.npy"))
 
 
 class Numberer:
@@ -63,7 +64,8 @@ class _Side:
     def __init__(self, language: str, words: VocabularyBuilder, is_target: bool) -> None:
         find = word_pattern(language).findall
         self._words, self._spellings = words, VocabularyBuilder()
-        self._lower = self._counts = np.empty(0, np.int32)
+        self._lower: Ints = np.empty(0, np.int32)
+        self._counts: Longs = np.empty(0, np.int64)
         self._number = Numberer(
             (lambda run: mark_joins(find(run.replace(JOINER, "")))) if is_target else find,
             self._spellings,
@@ -135,7 +137,7 @@ def prepare_corpus(
     return {reason: number for reason, (number, _) in dropped.items()}
 
 
-def _faults(source: Ragged, target: Ragged, max_tokens: int) -> Iterator[tuple[str, int, Ints]]:
+def _faults(source: Ragged, target: Ragged, max_tokens: int) -> Iterator[tuple[str, int, Any]]:
     longer = np.maximum(source.lengths, target.lengths)
     shorter = np.minimum(source.lengths, target.lengths)
     yield "both sides empty", 0, longer == 0

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from dragoman.phrase.formats.pack import require_room
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import count_lines, read_lines
-from dragoman.text.sentences import split_sentences
+from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.phrase_model import TrainingSettings, run_steps, work_folder
@@ -75,7 +75,7 @@ def _distinct_sentences(paths: Sequence[Path], language: str) -> Iterator[str]:
     seen: set[int] = set()
     for path in paths:
         for line in read_lines(path):
-            for sentence in split_sentences(line, language, lambda whole: [whole]).sentences:
-                if hash(sentence) not in seen:
+            for sentence in (line[start:end] for start, end in sentence_spans(line, language)):
+                if hash(sentence) not in seen and any(map(str.isalpha, sentence)):
                     seen.add(hash(sentence))
                     yield sentence

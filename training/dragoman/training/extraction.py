@@ -48,10 +48,11 @@ def extract(aligned: Aligned, first: int, end: int, max_length: int) -> Occurren
         np.empty((4, MAX_TOKENS), np.int32),
     )
     while True:
-        found = Occurrences(*np.empty((3, room), np.int64), np.empty(room, np.int8))  # type: ignore[call-arg]
+        sources, targets, places = np.empty((3, room), np.int64)
+        found = Occurrences(sources, targets, places, np.empty(room, np.int8))
         needed = _extract(aligned, first, end, max_length, grid, reach, found)
         if needed <= room:
-            return Occurrences(*(column[:needed] for column in found))
+            return Occurrences._make(column[:needed] for column in found)
         room = needed
 
 

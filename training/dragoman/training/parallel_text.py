@@ -63,8 +63,7 @@ class ParallelText:
         detector = Detector([self.source, self.target])
 
         def is_in(text: str, language: str) -> bool:
-            found = detector.detect(text)
-            return found is not None and found.language == language and found.confidence > 0.7
+            return any(code == language and share > 0.7 for code, share in detector.rank(text))
 
         swapped = [n for n, (a, b) in sample if is_in(a, self.target) and is_in(b, self.source)]
         if len(detector.known) == 2 and len(swapped) > len(sample) / 2:

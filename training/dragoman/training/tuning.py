@@ -45,7 +45,7 @@ def tune(pack: Path, dev: Sequence[Pair], rounds: int, seed: int, threads: int) 
                 delayed(_decode)(pack, weights.tolist(), part, n_best) for part in parts
             )
             lists = [each for part in decoded for each in part]
-            score = score_of(bleu, sum(each[0, -_STATISTICS:] for each in lists))
+            score = score_of(bleu, np.sum([each[0, -_STATISTICS:] for each in lists], axis=0))
             _log.info("Dev BLEU after %d rounds: %.2f", number, score)
             best = max(best, (score, weights), key=lambda pair: pair[0])
             if number < rounds:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.phrase import word_table
-from dragoman.phrase.arrays import Longs, Ragged, offsets_of
+from dragoman.phrase.arrays import Doubles, Longs, Ragged, offsets_of
 from dragoman.training.corpus import Corpus, row_ranges, rows_between
 from dragoman.training.storage import append
 
@@ -28,12 +28,13 @@ def count_words(corpus: Corpus, links: Ragged, folder: Path) -> None:
     That is the log of its mean probability given the words linked to it, or given no word.
     """
     size, ranges = len(corpus.words), row_ranges(corpus.source, _CHUNK_TOKENS)
-    keys, counts, unlinked = np.empty(0, np.int64), np.empty(0), np.zeros((2, size))
+    keys, unlinked = np.empty(0, np.int64), np.zeros((2, size))
+    counts: Doubles = np.empty(0)
     for rows in ranges:
         chunk = _chunk(corpus, links, *rows)
         new_keys, new_counts = np.unique(chunk.keys, return_counts=True)
         keys, merged = np.unique(np.concatenate([keys, new_keys]), return_inverse=True)
-        counts = np.bincount(merged, np.concatenate([counts, new_counts]))
+        counts = np.bincount(merged, np.concatenate([counts, new_counts])).astype(float)
         for side in 0, 1:
             unlinked[side] += np.bincount(
                 np.delete(chunk.words[side], chunk.places[side]), minlength=size

@@ -3,42 +3,29 @@
 import hashlib
 import importlib.metadata
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 
-from dragoman.neural.beam_search import BeamSearch
+from dragoman.neural import alignment
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.devices import open_device
 from dragoman.neural.families import load_family
-from dragoman.neural.families.family import Family, Prompt
+from dragoman.neural.families.family import Family
 from dragoman.neural.hub import locate
+from dragoman.neural.prompting import Prompter
 from dragoman.neural.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.second_tries import Translation, Work
 from dragoman.neural.settings import DeviceSettings, ModelSettings
-from dragoman.neural.tokenizer import UNKNOWN
 from dragoman.neural.transformer import Transformer
 from dragoman.neural.unknown_characters import Restorer
 from dragoman.pool.engine import MAX_BATCHES
 from dragoman.pool.errors import SetupError
 from dragoman.pool.languages import require_language
-from dragoman.pool.long_sentences import split_to_fit
-from dragoman.pool.n_best import join_parts
-from dragoman.pool.v1.job_pb2 import Job, Output, Reply
+from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
 
-# Models are trained on sentences, and leave clauses out of much longer input well inside their
-# window. The output limit is far above any true translation's length; it is there to end loops.
-MAX_SOURCE_TOKENS = 96
-_OUTPUT_RATIO, _OUTPUT_SLACK = 3, 8
 _LANGUAGES_PRELOADED = 4
-
-
-@dataclass(frozen=True)
-class Part:
-    """A sentence, or a piece of one that was too long."""
-
-    text: str
-    sentence: Sentence
 
 
 class NeuralEngine:
@@ -47,7 +34,7 @@ class NeuralEngine:
         checkpoint = Checkpoint(folder)
         self._family = family = load_family(checkpoint)
         self._prefix = model.prefix
-        self._prompt = lru_cache(1024)(self._make_prompt)
+        self.prompter = lru_cache(1024)(self._make_prompter)
         directions = _directions(family, model)
         self._ops, self._capacity = open_device(device, checkpoint.digest)
         self.model = api.Model(
@@ -62,11 +49,13 @@ class NeuralEngine:
             family.architecture,
             self._ops,
             self._capacity,
-            slots=self._capacity.slots * MAX_BATCHES,
+            slots=self._capacity.slots * MAX_BATCHES + alignment.SLOTS,
             banned=family.rules.banned,
             renormalize=family.rules.renormalize,
         )
-        self._restorer = Restorer(family.tokenizer.alphabet)
+        self._restorer = Restorer(
+            family.tokenizer.alphabet, frozenset("".join(family.tokenizer.ids))
+        )
         targets = {code for each in directions for code in each.target_language_codes}
         if len(targets) <= _LANGUAGES_PRELOADED:
             for language in targets:
@@ -79,57 +68,25 @@ class NeuralEngine:
     def close(self) -> None:
         self._ops.close()
 
-    def prepare(self, job: Job) -> list[Part]:
-        prompt = self._prompt(job.source_language_code, job.target_language_code)
-        window = self._family.architecture.window
-
-        @cache
-        def encode(text: str) -> list[int]:
-            tokens = self._family.tokenizer.encode(prompt.prefix + text)
-            return [*prompt.before, *tokens, *prompt.after]
-
-        frame = len(encode(""))
-        limit = min(frame + MAX_SOURCE_TOKENS, (window + frame) // 2)
-        parts = []
-        for text in split_to_fit(job.text, lambda text: len(encode(text)) <= limit):
-            source = encode(text)
-            max_tokens = min(_OUTPUT_RATIO * len(source) + _OUTPUT_SLACK, window)
-            search = BeamSearch(prompt.rules, job.beam_size, max_tokens)
-            parts.append(Part(text, Sentence(job.id, source, search)))
-        return parts
-
-    def reply(self, job: Job, parts: Sequence[Part]) -> Reply:
-        marks: set[api.Mark] = set()
-        n_bests = [self._n_best(job, part, marks) for part in parts]
-        hypotheses = join_parts(n_bests, job.n_best)
+    def translate(self, job: Job) -> Work[Reply]:
+        prompter = self.prompter(job.source_language_code, job.target_language_code)
+        align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
+        translation = Translation(job, prompter, self._restorer, align)
+        hypotheses, marks = yield from translation.run()
         return Reply(
             id=job.id,
             output=Output(hypotheses=hypotheses, marks=sorted(marks)),
-            source_tokens=sum(len(part.sentence.source) for part in parts),
-            target_tokens=sum(len(part.sentence.search.finished[0].tokens) for part in parts),
+            source_tokens=translation.source_tokens,
+            target_tokens=translation.target_tokens,
         )
 
-    def _n_best(self, job: Job, part: Part, marks: set[api.Mark]) -> list[api.Hypothesis]:
-        """Distinct texts, best first. Adds the marks that the best one deserves."""
-        scores: dict[str, float] = {}
-        for finished in part.sentence.search.finished:
-            text = self._family.tokenizer.decode(finished.tokens)
-            text = self._restorer.restore(text, part.text, job.target_language_code)
-            if not scores:
-                faults = {
-                    api.MARK_UNKNOWN_CHARACTER: UNKNOWN in text,
-                    api.MARK_UNFINISHED: not finished.ended,
-                    api.MARK_UNTRANSLATED: not text,
-                }
-                marks.update(mark for mark, found in faults.items() if found)
-            scores.setdefault(text or part.text, finished.score)
-            if len(scores) >= job.n_best:
-                break
-        return [api.Hypothesis(text=text, score=score) for text, score in scores.items()]
+    def align(self, prompter: Prompter, source: str, hypothesis: api.Hypothesis) -> api.Hypothesis:
+        return alignment.align(self._transformer, self._slots, prompter, source, hypothesis)
 
-    def _make_prompt(self, source: str, target: str) -> Prompt:
-        prompt = self._family.prompt(source, target)
-        return prompt if self._prefix is None else replace(prompt, prefix=self._prefix)
+    def _make_prompter(self, source: str, target: str) -> Prompter:
+        family, prompt = self._family, self._family.prompt(source, target)
+        prompt = prompt if self._prefix is None else replace(prompt, prefix=self._prefix)
+        return Prompter(prompt, family.tokenizer, family.architecture.window)
 
 
 class NeuralBatch:
@@ -137,31 +94,45 @@ class NeuralBatch:
         self._engine = engine
         self._scheduler = scheduler
         self._backlog = backlog  # enough waiting sentences to refill the batch at any step
-        self._jobs: dict[object, tuple[Job, list[Part]]] = {}
+        self._jobs: dict[object, tuple[Work[Reply], list[Sentence]]] = {}
+        self._new: list[str] = []
 
     @property
     def room(self) -> int:
         return max(self._backlog - len(self._scheduler.waiting), 0)
 
     def add(self, job: Job) -> None:
-        parts = self._engine.prepare(job)
-        self._jobs[job.id] = job, parts
-        for part in parts:
-            self._scheduler.add(part.sentence)
+        self._jobs[job.id] = self._engine.translate(job), []
+        self._new.append(job.id)
 
     def drop(self, job_id: str) -> None:
         self._jobs.pop(job_id, None)
         self._scheduler.drop(job_id)
 
     def step(self) -> list[Reply]:
+        new, self._new = self._new, []
+        replies = self._resume(new)
         done = self._scheduler.step()
+        replies += self._resume(dict.fromkeys(sentence.key for sentence in done))
+        for reply in replies:
+            reply.batch_size = len(self._scheduler.running) + len(done)
+        return replies
+
+    def _resume(self, keys: Iterable[object]) -> list[Reply]:
+        """Goes on with each of these jobs whose searches are all over."""
         replies = []
-        for key in dict.fromkeys(sentence.key for sentence in done):
-            job, parts = self._jobs[key]
-            if not any(part.sentence.search.beams for part in parts):
+        for key in keys:
+            if key not in self._jobs or any(each.search.beams for each in self._jobs[key][1]):
+                continue
+            work, searches = self._jobs[key]
+            try:
+                searches[:] = next(work)
+            except StopIteration as end:
+                replies.append(end.value)
                 del self._jobs[key]
-                replies.append(self._engine.reply(job, parts))
-                replies[-1].batch_size = len(self._scheduler.running) + len(done)
+            else:
+                for sentence in searches:
+                    self._scheduler.add(sentence)
         return replies
 
 

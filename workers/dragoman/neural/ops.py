@@ -14,6 +14,7 @@ from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
 Tensor = TypeVar("Tensor")
 
 MAX_CANDIDATES = 128
+MAX_WATCHED = 512  # tokens on either side of an alignment
 
 
 class Row(NamedTuple):
@@ -78,6 +79,9 @@ class Ops(Protocol[Tensor]):
     def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
         """Attends from each row's query, the first columns of `x`, to its own or source slots."""
 
+    def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
+        """[rows, MAX_WATCHED]: the attention that each source token gets from all heads."""
+
     def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
         """The best of `log_softmax(logits) + penalty`, where a penalty is 0 or minus infinity."""
 
@@ -85,5 +89,10 @@ class Ops(Protocol[Tensor]):
         self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
     ) -> Callable[[Inputs], Candidates]:
         """Makes a pass from `forward`, which calls the same operations whatever the inputs."""
+
+    def capture_rows(
+        self, forward: Callable[[], Tensor], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Floats]:
+        """The same, for a pass that gives its last tensor as it is."""
 
     def close(self) -> None: ...

@@ -53,18 +53,19 @@ def from_tokenizer_json(path: Path) -> Pieces:
     return Pieces(split, model.get_vocab())
 
 
+class Piece(NamedTuple):
+    token: int
+    start: int  # in the text; only near the truth where normalising changes a word's length
+
+
 class Tokenizer:
     """Text never yields a control or language token, however much it looks like one."""
 
     def __init__(
-        self,
-        source: Pieces,
-        target_ids: Mapping[str, int] | None = None,
-        language_tokens: Collection[str] = (),
+        self, source: Pieces, target: Pieces | None = None, language_tokens: Collection[str] = ()
     ) -> None:
-        self._split, self.ids = source
-        self._unknown = self.ids[_UNKNOWN_PIECE]
-        target_ids = target_ids or self.ids
+        self._source, self._target = source, target or source
+        self.ids, target_ids = source.ids, self._target.ids
         self._special = {*language_tokens, *filter(_CONTROL.fullmatch, {*self.ids, *target_ids})}
         self._spellings = {
             index: _spelling(piece)
@@ -74,16 +75,37 @@ class Tokenizer:
         # Every character that the model can write.
         self.alphabet = frozenset(b"".join(self._spellings.values()).decode(errors="ignore"))
         self._spellings[target_ids[_UNKNOWN_PIECE]] = UNKNOWN.encode()
+        self._unknown = self.ids[_UNKNOWN_PIECE]
 
     def encode(self, text: str) -> list[int]:
-        pieces = self._split(text)
-        if not self._special.isdisjoint(pieces):
-            pieces = [p for piece in pieces for p in (piece if piece in self._special else [piece])]
-        return [self.ids.get(piece, self._unknown) for piece in pieces]
+        return [self.ids.get(piece, self._unknown) for piece in self._split(self._source, text)]
+
+    def pieces(self, text: str) -> list[Piece]:
+        return self._placed(self._source, text)
+
+    def target_pieces(self, text: str) -> list[Piece]:
+        return self._placed(self._target, text)
 
     def decode(self, tokens: Sequence[int]) -> str:
         spelled = b"".join([self._spellings.get(token, b"") for token in tokens])
         return " ".join(spelled.decode(errors="replace").split())
+
+    def _split(self, side: Pieces, text: str) -> list[str]:
+        pieces = side.split(text)
+        if self._special.isdisjoint(pieces):
+            return pieces
+        return [part for piece in pieces for part in (piece if piece in self._special else [piece])]
+
+    def _placed(self, side: Pieces, text: str) -> list[Piece]:
+        placed = []
+        for run in re.finditer(r"\S+", text):
+            start = run.start()
+            for piece in self._split(side, run[0]):
+                placed.append(
+                    Piece(side.ids.get(piece, side.ids[_UNKNOWN_PIECE]), min(start, run.end() - 1))
+                )
+                start += len(piece.lstrip(_SPACE))
+        return placed
 
 
 def _spelling(piece: str) -> bytes:

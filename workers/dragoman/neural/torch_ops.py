@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Matrix, Norm
 from dragoman.neural.ops import Candidates, Inputs, Row
+
+Result = TypeVar("Result")
 
 _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     Activation.NONE: lambda x: x,
@@ -99,6 +101,13 @@ class TorchOps:
         )
         return context.transpose(1, 2).reshape(-1, heads.width)[groups.places].float()
 
+    def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
+        [slots] = self._groups("source").slots  # an alignment is of one sentence
+        queries = x[:, : heads.width].unflatten(1, (heads.count, heads.size))
+        keys = cache[slots, : heads.width].float().unflatten(1, (heads.count, heads.size))
+        weights = (torch.einsum("qhd,khd->qhk", queries, keys) * heads.scale).softmax(-1).sum(1)
+        return weights if plus is None else weights + plus
+
     def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
         scores = logits.log_softmax(-1) + self._constant(penalty)
         best = scores.topk(self._inputs.candidates)
@@ -108,21 +117,28 @@ class TorchOps:
         self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
     ) -> Callable[[Inputs], Candidates]:
         def run(inputs: Inputs) -> Candidates:
-            self._inputs = inputs
-            self._rows = np.array(inputs.rows, np.int64)
-            self._columns = torch.from_numpy(self._rows.T.copy()).to(self._device)
-            self._groups.cache_clear()
-            with torch.no_grad():
-                best = forward()
-            if best is None:
+            if (best := self._run(forward, inputs)) is None:
                 return Candidates([], [])
             tokens, scores = best.cpu()
             return Candidates(tokens.long().tolist(), scores.tolist())
 
         return run
 
+    def capture_rows(
+        self, forward: Callable[[], Tensor], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Floats]:
+        return lambda inputs: self._run(forward, inputs).cpu().numpy()
+
     def close(self) -> None:
         self._matrix.cache_clear()
+
+    def _run(self, forward: Callable[[], Result], inputs: Inputs) -> Result:
+        self._inputs = inputs
+        self._rows = np.array(inputs.rows, np.int64)
+        self._columns = torch.from_numpy(self._rows.T.copy()).to(self._device)
+        self._groups.cache_clear()
+        with torch.no_grad():
+            return forward()
 
     def _column(self, field: str) -> Tensor:
         return self._columns[Row._fields.index(field)]
@@ -131,7 +147,7 @@ class TorchOps:
         starts = self._rows[:, Row._fields.index(f"{side}_start")]
         counts = self._rows[:, Row._fields.index(f"{side}_count")]
         _, firsts, group, sizes = np.unique(
-            starts, return_index=True, return_inverse=True, return_counts=True
+            starts << 32 | counts, return_index=True, return_inverse=True, return_counts=True
         )
         # Padding repeats the last real entry: an unwritten slot may hold NaN, which no mask hides.
         rows = firsts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)

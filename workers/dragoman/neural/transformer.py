@@ -14,7 +14,7 @@ from dragoman.neural.layers import (
     Norm,
     SelfAttention,
 )
-from dragoman.neural.ops import Capacity, Ops, Tensor
+from dragoman.neural.ops import MAX_WATCHED, Capacity, Ops, Tensor
 
 
 class Transformer(Generic[Tensor]):
@@ -43,6 +43,7 @@ class Transformer(Generic[Tensor]):
             self._output = replace(model.output, bias=bias)
         self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
         self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
+        self.watch = ops.capture_rows(self._watch, MAX_WATCHED, 2 * MAX_WATCHED)
 
     def _encode(self) -> None:
         model, ops = self._model, self._ops
@@ -65,6 +66,24 @@ class Transformer(Generic[Tensor]):
             x = self._attend_to_source(x, layer.cross_attention, cache)
             x = self._feed_forward(x, layer.feed_forward)
         return ops.top_k(ops.linear(x, self._output, norm=model.decoder_norm), self._penalty)
+
+    def _watch(self) -> Tensor:
+        """The cross-attention of the second sixth of the layers.
+
+        There it follows the word that the decoder has just read (Chen et al., 2020), more closely
+        than higher layers follow the word that it is about to write.
+        """
+        model, ops, seen = self._model, self._ops, None
+        x = ops.embed(model.target_embedding)
+        layers = model.decoder[: max(len(model.decoder) // 3, 1)]
+        for index, (layer, cache) in enumerate(zip(layers, self._caches, strict=False)):
+            x, cross = self._attend_to_self(x, layer.attention, cache), layer.cross_attention
+            if index >= len(layers) // 2:
+                seen = ops.weigh(self._enter(x, cross.query, cross.norm), cache, cross.heads, seen)
+            if layer is not layers[-1]:
+                x = self._feed_forward(self._attend_to_source(x, cross, cache), layer.feed_forward)
+        assert seen is not None
+        return seen
 
     def _attend_to_self(self, x: Tensor, layer: SelfAttention, cache: Tensor) -> Tensor:
         projected = self._enter(x, layer.query_key_value, layer.norm)

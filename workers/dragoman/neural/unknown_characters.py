@@ -15,9 +15,11 @@ from typing import BinaryIO
 
 from dragoman.native.storage import cached_file
 from dragoman.neural.tokenizer import UNKNOWN
+from dragoman.pool.edits import WORD, Edit
 
 _HOLED_WORD = re.compile(rf"(?<![^\W_])(?:[^\W_]*{UNKNOWN})+[^\W_]*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*$")
+_SPELLED_OTHERWISE = frozenset("‘’‚“”„…–—‐‑´`\u00ad\u200b\ufeff")  # a translation has its own
 _LETTERS_TRIED = 16
 _NATIVE_SHARE = 0.0005  # letters in fewer of the words come from foreign names, and mislead
 _SHORTEST_STEM = 5  # inside a compound, a shorter listed word is likely to be chance
@@ -87,8 +89,10 @@ class WordList:
 
 
 class Restorer:
-    def __init__(self, alphabet: frozenset[str]) -> None:
+    def __init__(self, alphabet: frozenset[str], readable: frozenset[str] = frozenset()) -> None:
+        """`readable` is what the model reads, where that differs from what it writes."""
         self._alphabet = alphabet
+        self._known = alphabet | readable | _SPELLED_OTHERWISE
         self.word_list = cache(lambda language: WordList(language, alphabet))
 
     def restore(self, text: str, source: str, language: str) -> str:
@@ -114,6 +118,18 @@ class Restorer:
             return re.sub(UNKNOWN, lambda _: stretches.pop(0)[1], text)
         # With source characters unaccounted for, a guess might hide that one of them is lost.
         return text if stretches else _HOLED_WORD.sub(by_guess, text)
+
+    def unwritable_words(self, source: str) -> list[Edit]:
+        """The words, and other characters, that the model cannot spell as the source does."""
+        lacking = set(source) - self._known
+        if not (lacking := {character for character in lacking if not character.isspace()}):
+            return []
+        found = (match for match in WORD.finditer(source) if not lacking.isdisjoint(match[0]))
+        words: list[Edit] = []
+        for match in found:  # neighbours go together, as the characters of 東京 do
+            start = words.pop().start if words and words[-1].end == match.start() else match.start()
+            words.append(Edit(start, match.end(), source[start : match.end()]))
+        return words
 
     def _unwritable_stretches(self, source: str) -> list[tuple[str, str, str]]:
         """Each run of characters that the model cannot write, between the texts around it."""

@@ -2,18 +2,26 @@
 
 import hashlib
 import importlib.metadata
+import math
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from dragoman.native.cores import usable_cores
+from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats.pack import open_pack
 from dragoman.phrase.plain_text import PlainText
+from dragoman.pool.edits import without_overlaps
+from dragoman.pool.engine import MAX_BEAM_SIZE
 from dragoman.pool.errors import SetupError
+from dragoman.pool.faults import Inspector
 from dragoman.pool.long_sentences import split_to_fit
 from dragoman.pool.n_best import join_parts
-from dragoman.pool.v1.job_pb2 import Job, Output, Reply
+from dragoman.pool.placeholders import CODE, mask
+from dragoman.pool.v1.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
 from dragoman.v1 import translation_pb2 as api
 
 _MAX_TOKENS = 120  # bounds the time of one step
@@ -49,28 +57,67 @@ class PhraseEngine:
         self.pool.shutdown()
 
     def translate(self, job: Job) -> Reply:
-        reply, n_bests, unknown = Reply(id=job.id), [], []
-        split = self._text.split
-        for part in split_to_fit(
-            job.text, lambda t: len(t) <= _MAX_TOKENS or len(split(t)) <= _MAX_TOKENS
-        ):
-            tokens = split(part)
-            found = self._decoder.decode(self._text.for_tables(tokens), job.n_best)
-            scores: dict[str, float] = {}
-            for translation in found:
-                scores.setdefault(self._text.text(translation, tokens) or part, translation.score)
-            n_bests.append(
-                [api.Hypothesis(text=text, score=score) for text, score in scores.items()]
-            )
-            unknown += [tokens[i] for i in found[0].unknown if any(map(str.isalpha, tokens[i]))]
-            reply.source_tokens += len(tokens)
-            reply.target_tokens += len(found[0].words)
-        marks = [api.MARK_UNKNOWN_WORD] if unknown else []
-        output = Output(
-            hypotheses=join_parts(n_bests, job.n_best), marks=marks, unknown_words=unknown
+        reply = Reply(id=job.id)
+        if job.task == TASK_TERM:
+            reply.output.hypotheses.extend(self._alternatives(job.text)[: job.n_best])
+            reply.output.SetInParent()
+            return reply
+        texts = split_to_fit(
+            job.text,
+            lambda text: len(text) <= _MAX_TOKENS or len(self._text.split(text)) <= _MAX_TOKENS,
         )
-        reply.output.CopyFrom(output)
+        n_bests = [self._checked(job, text, reply) for text in texts]
+        reply.output.hypotheses.extend(join_parts(job.text, texts, n_bests, job.n_best))
+        if reply.output.unknown_words:
+            reply.output.marks.append(api.MARK_UNKNOWN_WORD)
         return reply
+
+    def _checked(self, job: Job, text: str, reply: Reply) -> list[api.Hypothesis]:
+        """If the table changes or drops a number, it is hidden and the text decoded again."""
+        inspector = Inspector(text, (job.source_language_code, job.target_language_code))
+        hypotheses, unknown = self._decode(job, text, reply)
+        if lost := inspector.missing(hypotheses[0].text):
+            masked = mask(text, without_overlaps(lost))
+            again, unknown = self._decode(job, masked.text, reply)
+            hypotheses = [masked.restored(each)[0] for each in again]
+            if inspector.missing(hypotheses[0].text):
+                reply.output.marks.append(api.MARK_INCOMPLETE)
+        reply.output.unknown_words.extend(unknown)
+        return hypotheses
+
+    def _decode(self, job: Job, text: str, reply: Reply) -> tuple[list[api.Hypothesis], list[str]]:
+        tokens = self._text.split(text)
+        found = self._decoder.decode(self._text.for_tables(tokens), job.n_best)
+        distinct: dict[str, api.Hypothesis] = {}
+        for translation in found:
+            hypothesis = self._text.hypothesis(translation, text, tokens, job.task == TASK_ALIGN)
+            distinct.setdefault(hypothesis.text, hypothesis)
+        reply.source_tokens += len(tokens)
+        reply.target_tokens += len(found[0].words)
+        passed = (tokens[index] for index in found[0].unknown)
+        unknown = [
+            word for word in passed if any(map(str.isalpha, word)) and not CODE.fullmatch(word)
+        ]
+        return list(distinct.values()), unknown
+
+    def _alternatives(self, word: str) -> list[api.Hypothesis]:
+        """Scored by log probability. A converted pack has no word table, so it is decoded."""
+        model, [spelling] = self._decoder.model, self._text.for_tables([word])
+        if word_table.OFFSETS in model.extras:
+            shares = [
+                (each.word, each.probability)
+                for each in word_table.translations_of(model, spelling)
+            ]
+            scored = [(text, math.log(share)) for text, share in shares]
+        else:
+            found = [
+                each for each in self._decoder.decode([spelling], MAX_BEAM_SIZE) if not each.unknown
+            ]
+            total = np.logaddexp.reduce([each.score for each in found]) if found else 0
+            scored = [(" ".join(each.words), each.score - total) for each in found]
+        return [
+            api.Hypothesis(text=self._text.usual_case(text), score=score) for text, score in scored
+        ]
 
 
 class PhraseBatch:

@@ -7,10 +7,12 @@ from xml.sax.saxutils import escape, unescape
 
 from dragoman.phrase.description import TextSettings
 from dragoman.phrase.model import Model
-from dragoman.phrase.tokenizers import open_tokenizer
+from dragoman.phrase.tokenizers import JOINER, open_tokenizer
 from dragoman.phrase.translation import Translation, as_in_tables
 from dragoman.phrase.trie import starts_a_sequence
 from dragoman.phrase.vocabulary import Vocabulary
+from dragoman.pool.links import Span, linked
+from dragoman.v1.translation_pb2 import Hypothesis
 
 USUAL_CASE = "usual_case"  # the extra array that gives each word's commonest spelling, by number
 
@@ -38,7 +40,28 @@ class PlainText:
     def for_tables(self, tokens: Sequence[str]) -> list[str]:
         return [self._spelling(token, index == 0) for index, token in enumerate(tokens)]
 
-    def text(self, translation: Translation, tokens: Sequence[str]) -> str:
+    def hypothesis(
+        self, translation: Translation, source: str, tokens: Sequence[str], align: bool
+    ) -> Hypothesis:
+        words = self._spelled(translation, tokens)
+        text = self._join(words)
+        opening = _FIRST_LETTER.match(source)
+        if opening and opening[0].isupper() and words and words[0].lower() == words[0]:
+            text = _FIRST_LETTER.sub(lambda match: match[0].upper(), text)
+        if not align:
+            return Hypothesis(text=text or source, score=translation.score)
+        left, right = _places(source, tokens), _places(text, words)
+        pairs = [(left[i], right[j]) for i, j in translation.links]
+        for start, end, first, stop, _, links in (
+            () if self._model.description.goal else translation.phrases
+        ):
+            if not links and stop > first:  # a table with no word links: the phrases as wholes
+                pairs.append(
+                    ((left[start][0], left[end - 1][1]), (right[first][0], right[stop - 1][1]))
+                )
+        return linked(text or source, translation.score, pairs)
+
+    def _spelled(self, translation: Translation, tokens: Sequence[str]) -> list[str]:
         """A word that is copied from the source is spelled as it was there."""
         copies = dict(zip(translation.source[::-1], tokens[::-1], strict=True))
         suffix = self._model.description.unknown_suffix
@@ -50,14 +73,11 @@ class PlainText:
             if copy is None or (
                 copy == tokens[0] and copy.istitle() and 0 not in translation.unknown
             ):
-                copy = self._usual_case(word)
+                copy = self.usual_case(word)
             words.append(copy)
-        text = self._join(words)
-        opening = _FIRST_LETTER.match(" ".join(tokens))
-        capital = opening and opening[0].isupper() and words and words[0].lower() == words[0]
-        return _FIRST_LETTER.sub(lambda match: match[0].upper(), text) if capital else text
+        return words
 
-    def _usual_case(self, word: str) -> str:
+    def usual_case(self, word: str) -> str:
         vocabulary, usual = self._model.vocabulary, self._model.extras.get(USUAL_CASE)
         if usual is not None and (index := vocabulary.find(word)) is not None:
             word = vocabulary.word(usual[index])
@@ -79,3 +99,12 @@ class PlainText:
             len(self._model.description.tables),
         )
         return index is not None and starts_a_sequence(self._model.table.trie, roots, index)
+
+
+def _places(text: str, words: Sequence[str]) -> list[Span]:
+    """Of words that stand in the text in this order. One that does not gets an empty span."""
+    spans, end, lowered = [], 0, text.lower()
+    for word in (each.strip(JOINER).lower() for each in words):
+        start = lowered.find(word, end)
+        spans.append((start, end := start + len(word)) if start >= 0 else (end, end))
+    return spans

@@ -8,32 +8,55 @@ from dragoman.v1.translation_pb2 import Hypothesis
 
 
 def join_n_best(
-    parts: Sequence[Sequence[Hypothesis]], gaps: Sequence[str], count: int
+    parts: Sequence[Sequence[Hypothesis]], gaps: Sequence[str], starts: Sequence[int], count: int
 ) -> Sequence[Hypothesis]:
     """Up to `count` distinct hypotheses, best first, each scored by the mean of its parts.
 
-    Each part's own are distinct, best first. `gaps` are the texts around and between the parts.
+    Each part's own are distinct, best first. `gaps` are the texts around and between the parts,
+    and `starts` are where the parts began in the source.
     """
-    if len(parts) == 1 and gaps[0] == gaps[1] == "":  # most queries
+    if len(parts) == 1 and gaps[0] == gaps[1] == "" and not starts[0]:  # most queries
         return parts[0][:count]
     # Each choice is its loss against the very best, and the parts in which it departs from it.
-    choices: list[tuple[float, dict[int, str]]] = [(0.0, {})]
+    choices: list[tuple[float, dict[int, Hypothesis]]] = [(0.0, {})]
     for index, part in enumerate(parts):
         departures = [
-            (loss + part[0].score - other.score, changes | {index: other.text})
+            (loss + part[0].score - other.score, changes | {index: other})
             for other in part[1:]
             for loss, changes in choices
         ]
         if departures:
             choices = heapq.nsmallest(count, choices + departures, key=itemgetter(0))
-    best = sum(part[0].score for part in parts)
-    scores: dict[str, float] = {}
-    for loss, changes in choices:
-        texts = (changes.get(i, part[0].text) + gaps[i + 1] for i, part in enumerate(parts))
-        scores.setdefault(gaps[0] + "".join(texts), (best - loss) / max(len(parts), 1))
-    return [Hypothesis(text=text, score=score) for text, score in scores.items()]
+    joined: dict[str, Hypothesis] = {}
+    for _, changes in choices:
+        whole = _join([changes.get(i, part[0]) for i, part in enumerate(parts)], gaps, starts)
+        joined.setdefault(whole.text, whole)
+    return list(joined.values())
 
 
-def join_parts(parts: Sequence[Sequence[Hypothesis]], count: int) -> Sequence[Hypothesis]:
-    """For the parts of a sentence that an engine had to split."""
-    return join_n_best(parts, ["", *" " * (len(parts) - 1), ""], count)
+def join_parts(
+    whole: str, texts: Sequence[str], parts: Sequence[Sequence[Hypothesis]], count: int
+) -> Sequence[Hypothesis]:
+    """For the texts that an engine cut a sentence into."""
+    starts, end = [], 0
+    for text in texts:
+        starts.append(whole.index(text, end))
+        end = starts[-1] + len(text)
+    return join_n_best(parts, ["", *" " * (len(parts) - 1), ""], starts, count)
+
+
+def _join(chosen: Sequence[Hypothesis], gaps: Sequence[str], starts: Sequence[int]) -> Hypothesis:
+    whole = Hypothesis(score=sum(each.score for each in chosen) / max(len(chosen), 1))
+    texts, length = [gaps[0]], len(gaps[0])
+    for each, gap, start in zip(chosen, gaps[1:], starts, strict=True):
+        for link in each.links:
+            whole.links.add(
+                source_start=link.source_start + start,
+                source_end=link.source_end + start,
+                target_start=link.target_start + length,
+                target_end=link.target_end + length,
+            )
+        texts += each.text, gap
+        length += len(texts[-2]) + len(gap)
+    whole.text = "".join(texts)
+    return whole

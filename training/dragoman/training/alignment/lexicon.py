@@ -60,7 +60,7 @@ def next_lexicon(last: Lexicon, counts: Longs, unlinked: Doubles) -> Lexicon:
     slots = np.flatnonzero((counts > 0) & (last.entries["key"] != 0))
     keys, sums, size = last.entries["key"][slots], counts[slots].astype(float), unlinked.shape[1]
     totals = np.stack([np.bincount(words, sums, size) for words in (keys & 0xFFFFFFFF, keys >> 32)])
-    return _normalized(keys, sums, totals, unlinked)
+    return _normalized(keys, sums, totals.astype(float), unlinked)
 
 
 def _normalized(keys: Longs, sums: Doubles, totals: Doubles, unlinked: Doubles) -> Lexicon:

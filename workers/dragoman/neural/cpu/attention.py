@@ -65,6 +65,8 @@ class AttendArguments(NamedTuple):
     bias_stride: int
     y: Floats
     y_stride: int
+    weigh: int  # if set, `y` gets the weights, summed over the heads and added to `plus`
+    plus: Floats  # or null
 
 
 @inline
@@ -126,6 +128,15 @@ def _mix(a: AttendArguments, offsets: Any, weights: Floats, y: Floats) -> None:
             store(y, i, mixed)
 
 
+@inline
+def _sum_weights(a: AttendArguments, row: int, blocks: int, weights: Floats, y: Floats) -> None:
+    for block in range(blocks):
+        summed = load(a.plus, row * a.y_stride + block * LANES) if present(a.plus) else splat(0.0)
+        for head in range(a.heads):
+            summed = summed + load(weights, (block * a.heads + head) * LANES)
+        store(y, block * LANES, summed)
+
+
 def attend_kernel(arguments: Any, part: int, parts: int) -> None:
     a: AttendArguments = arguments[0]
     sums = _floats(LANES * LANES)
@@ -145,6 +156,9 @@ def attend_kernel(arguments: Any, part: int, parts: int) -> None:
                 scores[((blocks - 1) * a.heads + head) * LANES + j] = -np.inf
             _softmax(advance(scores, head * LANES), blocks, a.heads * LANES)
         y = advance(a.y, row * a.y_stride)
+        if a.weigh:
+            _sum_weights(a, row, blocks, scores, y)
+            continue
         for i in range(0, a.heads * a.size, LANES):
             store(y, i, splat(0.0))
         for block in range(blocks):

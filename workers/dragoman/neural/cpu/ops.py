@@ -17,7 +17,7 @@ from dragoman.neural.cpu.simd import LANES
 from dragoman.neural.cpu.tape import Crew, Tape
 from dragoman.neural.cpu.weights import Arena, load_packed
 from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
-from dragoman.neural.ops import MAX_CANDIDATES, Candidates, Inputs, Row
+from dragoman.neural.ops import MAX_CANDIDATES, MAX_WATCHED, Candidates, Inputs, Row
 from dragoman.pool.errors import SetupError
 
 _NULL: Any = None
@@ -152,7 +152,17 @@ class CpuOps:
         self._pass.tape.record(attention.remember_kernel, arguments)
 
     def attend(self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool) -> Buffer:
-        run, y, side = self._pass, self._floats(heads.width), "source" if source else "own"
+        y, side = self._floats(heads.width), "source" if source else "own"
+        return self._record_attention(x, cache, heads, side, y, weigh=0, plus=_NULL)
+
+    def weigh(self, x: Buffer, cache: Buffer, heads: Heads, plus: Buffer | None) -> Buffer:
+        y, before = self._floats(MAX_WATCHED), plus.array if plus else _NULL
+        return self._record_attention(x, cache, heads, "source", y, weigh=1, plus=before)
+
+    def _record_attention(
+        self, x: Buffer, cache: Buffer, heads: Heads, side: str, y: Buffer, **mode: Any
+    ) -> Buffer:
+        run = self._pass
         bias, bias_stride = _NULL, 0
         if heads.relative_bias is not None:
             table = np.ascontiguousarray(np.pad(heads.relative_bias, ((0, 0), (0, LANES))))
@@ -173,6 +183,7 @@ class CpuOps:
             bias_stride=bias_stride,
             y=y.array,
             y_stride=y.stride,
+            **mode,
         )
         run.tape.record(attention.attend_kernel, arguments)
         return y
@@ -198,6 +209,18 @@ class CpuOps:
         self._pass = _Pass(self._crew, max_rows, max_keys)
         forward()
         return self._pass
+
+    def capture_rows(
+        self, forward: Callable[[], Buffer], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Floats]:
+        run = self._pass = _Pass(self._crew, max_rows, max_keys)
+        result = forward()
+
+        def read(inputs: Inputs) -> Floats:
+            run(inputs)
+            return result.array[: len(inputs.rows)].copy()
+
+        return read
 
     def close(self) -> None:
         self._crew.close()

@@ -18,9 +18,10 @@ def load(checkpoint: Checkpoint) -> Family:
     settings = checkpoint.optional_json("tokenizer_config.json")
     ids = read_json(folder / "vocab.json")
     tokens = {match[0]: match[1] for piece in ids if (match := _LANGUAGE_TOKEN.fullmatch(piece))}
+    target_ids = read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else ids
     tokenizer = Tokenizer(
         from_sentencepiece(folder / "source.spm")._replace(ids=ids),
-        read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else None,
+        from_sentencepiece(folder / "target.spm")._replace(ids=target_ids),
         tokens,
     )
     rules = Rules.from_config(generation_config(checkpoint))

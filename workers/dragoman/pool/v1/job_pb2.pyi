@@ -7,19 +7,28 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TASK_UNSPECIFIED: _ClassVar[Task]
+    TASK_ALIGN: _ClassVar[Task]
+    TASK_TERM: _ClassVar[Task]
+
 class Failure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     FAILURE_UNSPECIFIED: _ClassVar[Failure]
     FAILURE_EXPIRED: _ClassVar[Failure]
     FAILURE_ENGINE_ERROR: _ClassVar[Failure]
     FAILURE_KILLS_WORKERS: _ClassVar[Failure]
+TASK_UNSPECIFIED: Task
+TASK_ALIGN: Task
+TASK_TERM: Task
 FAILURE_UNSPECIFIED: Failure
 FAILURE_EXPIRED: Failure
 FAILURE_ENGINE_ERROR: Failure
 FAILURE_KILLS_WORKERS: Failure
 
 class Job(_message.Message):
-    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best")
+    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best", "task")
     ID_FIELD_NUMBER: _ClassVar[int]
     GATEWAY_FIELD_NUMBER: _ClassVar[int]
     SECONDS_TO_LIVE_FIELD_NUMBER: _ClassVar[int]
@@ -28,6 +37,7 @@ class Job(_message.Message):
     TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     id: str
     gateway: str
     seconds_to_live: float
@@ -36,7 +46,8 @@ class Job(_message.Message):
     target_language_code: str
     beam_size: int
     n_best: int
-    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ...) -> None: ...
+    task: Task
+    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("hypotheses", "marks", "unknown_words")

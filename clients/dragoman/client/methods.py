@@ -1,0 +1,117 @@
+"""Each unary method as its request and the way to read its response, for both clients."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from dragoman.client.calls import Options, as_options, entries_of, request_fields
+from dragoman.client.queries import QueryResult, read_query
+from dragoman.client.results import (
+    Detection,
+    Entry,
+    Glossary,
+    Model,
+    Result,
+    read_glossary,
+    read_model,
+    read_result,
+)
+from dragoman.v1 import translation_pb2 as api
+
+Value = TypeVar("Value")
+
+_SYNTAXES = {"plain": api.SYNTAX_UNSPECIFIED, "lucene": api.SYNTAX_LUCENE}
+
+
+class QueryOptions(Options, total=False):
+    syntax: Literal["plain", "lucene"]
+    keyword_fields: Sequence[str]
+    max_alternatives: int | None
+    min_probability: float | None
+    cumulative_probability: float | None
+    max_clauses: int | None
+
+
+@dataclass
+class Unary(Generic[Value]):
+    method: str
+    request: object
+    read: Callable[[Any], Value]
+
+
+def translate(
+    texts: Iterable[str], source: str | None, target: str, options: Options
+) -> Unary[list[Result]]:
+    request = api.TranslateRequest(texts=_not_one(texts), **request_fields(source, target, options))
+    return Unary("Translate", request, lambda response: list(map(read_result, response.results)))
+
+
+def translate_query(
+    query: str, source: str | None, targets: str | Sequence[str], options: QueryOptions
+) -> Unary[QueryResult]:
+    rest: Any = dict(options)
+    if (syntax := rest.pop("syntax", "plain")) not in _SYNTAXES:
+        raise ValueError(f"syntax is {syntax!r}; use plain or lucene.")
+    request = api.TranslateQueryRequest(
+        query=query,
+        source_language_code=source,
+        target_language_codes=[targets] if isinstance(targets, str) else targets,
+        syntax=_SYNTAXES[syntax],
+        keyword_fields=_not_one(rest.pop("keyword_fields", ())),
+        limits=api.QueryLimits(
+            **{name: rest.pop(name, None) for name in api.QueryLimits.DESCRIPTOR.fields_by_name}
+        ),
+        options=as_options(rest),
+    )
+    return Unary("TranslateQuery", request, read_query)
+
+
+def detect_language(texts: Iterable[str]) -> Unary[list[Detection]]:
+    return Unary(
+        "DetectLanguage",
+        api.DetectLanguageRequest(texts=_not_one(texts)),
+        lambda response: [
+            Detection(each.language_code, each.confidence) for each in response.detections
+        ],
+    )
+
+
+def list_models() -> Unary[list[Model]]:
+    return Unary("ListModels", api.ListModelsRequest(), lambda r: list(map(read_model, r.models)))
+
+
+def purge_cache() -> Unary[None]:
+    return Unary("PurgeCache", api.PurgeCacheRequest(), lambda _: None)
+
+
+def put_glossary(
+    name: str, entries: Mapping[str, str] | Iterable[Entry], source: str, target: str
+) -> Unary[None]:
+    glossary = api.Glossary(
+        name=name,
+        source_language_code=source,
+        target_language_code=target,
+        entries=entries_of(entries),
+    )
+    return Unary("PutGlossary", api.PutGlossaryRequest(glossary=glossary), lambda _: None)
+
+
+def get_glossary(name: str) -> Unary[Glossary]:
+    return Unary(
+        "GetGlossary", api.GetGlossaryRequest(name=name), lambda r: read_glossary(r.glossary)
+    )
+
+
+def list_glossaries() -> Unary[list[Glossary]]:
+    request = api.ListGlossariesRequest()
+    return Unary("ListGlossaries", request, lambda r: list(map(read_glossary, r.glossaries)))
+
+
+def delete_glossary(name: str) -> Unary[None]:
+    return Unary("DeleteGlossary", api.DeleteGlossaryRequest(name=name), lambda _: None)
+
+
+def _not_one(texts: Iterable[str]) -> Iterable[str]:
+    if isinstance(texts, str):
+        raise TypeError("That is one string; pass a list of strings.")
+    return texts

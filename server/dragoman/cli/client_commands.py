@@ -1,0 +1,227 @@
+"""`dragoman translate`, `query` and `admin`: the commands that call the service."""
+
+import csv
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from dragoman.cli import files
+from dragoman.cli.connection import connect
+from dragoman.pool.text_files import require_text
+
+if TYPE_CHECKING:
+    from dragoman.client import Entry
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_PATH = click.Path(path_type=Path)
+_running = click.option(
+    "--server", metavar="HOST:PORT", default="localhost:50051", show_default=True
+)
+
+
+def _request_options(command: Command) -> Command:
+    options = [
+        click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
+        click.option("--server", metavar="HOST:PORT", help="Use a running gateway."),
+        click.option(
+            "--model",
+            "models",
+            multiple=True,
+            metavar="NAME_OR_PATH",
+            help="To load here; with --server, the name of a served one.",
+        ),
+        click.option("--engine", type=click.Choice(["neural", "phrase", "auto"])),
+        click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="[default: 4]"),
+        click.option("--n-best", type=click.IntRange(1, 16), help="How many hypotheses to give."),
+        click.option(
+            "--glossary", "glossaries", multiple=True, metavar="NAME", help="A stored one."
+        ),
+        click.option("--glossary-file", type=_PATH, help="A CSV or TSV file, for this run."),
+        click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
+        click.option("--config", type=_PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _connect(options: dict[str, Any], target: str) -> Any:
+    """Takes out of the options what is not for the request."""
+    server, models, config = (options.pop(name) for name in ("server", "models", "config"))
+    if server and len(models) > 1:
+        raise click.UsageError("With --server, give at most one --model.")
+    if path := options.pop("glossary_file"):
+        options["glossary_entries"] = _entries(path, options["source"], target)
+    options["model"] = models[0] if server and models else None
+    return connect(server, config, *models)
+
+
+def _entries(path: Path, source: str, target: str) -> list["Entry"]:
+    from dragoman.client import Entry
+    from dragoman.text.glossary_files import read_glossary
+
+    return [Entry(e.source, e.target, e.whole_query) for e in read_glossary(path, source, target)]
+
+
+@click.command()
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@click.option("-i", "--input", "input_path", metavar="FILE", help="UTF-8, one text a line.")
+@click.option("-o", "--output", "output_path", metavar="FILE", default="-")
+@click.option("--to", "target", required=True, metavar="LANGUAGE")
+@_request_options
+@click.option("--html", is_flag=True, help="The texts are HTML, and a file is one document.")
+@click.option("--jsonl", is_flag=True, help="Each line is a JSON object; so are those of *.jsonl.")
+@click.option(
+    "--field", "fields", multiple=True, help="Of JSON Lines, to translate.  [default: text]"
+)
+@click.option("--align", is_flag=True, help="Give word alignments; implies --json.")
+@click.option("--json", "as_json", is_flag=True, help="Write whole results, as --n-best does.")
+def translate(
+    texts: tuple[str, ...],
+    input_path: str | None,
+    output_path: str,
+    html: bool,
+    jsonl: bool,
+    fields: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Translate each TEXT, or a file, or the standard input."""
+    from dragoman.cli.translate import read_items, translate_items, write_translations
+
+    if texts and input_path:
+        raise click.UsageError("Give either TEXT or --input, not both.")
+    suffixes = {suffix.lower() for suffix in Path(input_path or "").suffixes}
+    fields = fields or (("text",) if jsonl or suffixes & {".jsonl", ".ndjson"} else ())
+    html = html or bool(suffixes & {".html", ".htm", ".xhtml"})
+    options["format"] = "html" if html else "text"
+    items, total = read_items(texts, input_path or "-", html, fields)
+    with files.writing(output_path) as output, _connect(options, options["target"]) as client:
+        client.translate([], **options)  # a bad pair or option fails here, and only once
+        answers = translate_items(
+            client, items, priority="interactive" if texts else "bulk", **options
+        )
+        as_json = as_json or options["align"] or options["n_best"] is not None
+        end = "" if html and not (texts or fields) else "\n"
+        quiet = bool(texts) or output.isatty() or None
+        failures = write_translations(answers, output, as_json, end, total=total, disable=quiet)
+    if failures:
+        sys.exit(1)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("text")
+@click.option(
+    "--to", "targets", required=True, multiple=True, metavar="LANGUAGE", help="One or more."
+)
+@_request_options
+@click.option(
+    "--syntax", type=click.Choice(["plain", "lucene"]), default="plain", show_default=True
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["json", "lucene", "elasticsearch"]),
+    default="json",
+    show_default=True,
+)
+@click.option(
+    "--policy",
+    type=click.Choice(["first", "only", "all"]),
+    default="all",
+    show_default=True,
+    help="The user's language first, or only, or all alike.",
+)
+@click.option("--keyword-field", "keyword_fields", multiple=True, help="A field not to translate.")
+def query(text: str, targets: tuple[str, ...], form: str, policy: Any, **options: Any) -> None:
+    """Translate a search query, with weighted alternatives."""
+    from dragoman.cli.translate import plain
+
+    languages = [code for each in targets for code in each.split(",")]
+    with _connect(options, languages[0]) as client:
+        result = client.translate_query(
+            require_text(text, "The query"), target=languages, **options
+        )
+    if form == "lucene":
+        click.echo(result.lucene(policy))
+    else:
+        body = plain(vars(result)) if form == "json" else {"query": result.elasticsearch(policy)}
+        click.echo(json.dumps(body, ensure_ascii=False))
+
+
+@click.group()
+def admin() -> None:
+    """Manage a running service."""
+
+
+@admin.group()
+def cache() -> None:
+    """The cache of translations."""
+
+
+@cache.command()
+@_running
+def purge(server: str) -> None:
+    """Forget every cached translation, in Redis and in every gateway."""
+    with connect(server) as client:
+        client.purge_cache()
+    click.echo("The cache is purged.")
+
+
+@admin.group()
+def glossary() -> None:
+    """Stored glossaries."""
+
+
+@glossary.command()
+@click.argument("name")
+@click.argument("file", type=_PATH)
+@click.option("--from", "source", default="", metavar="LANGUAGE", help="[default: any]")
+@click.option("--to", "target", default="", metavar="LANGUAGE", help="[default: any]")
+@_running
+def put(name: str, file: Path, source: str, target: str, server: str) -> None:
+    """Store a CSV or TSV file, in place of any glossary of that name."""
+    entries = _entries(file, source, target)
+    with connect(server) as client:
+        client.put_glossary(name, entries, source=source, target=target)
+    click.echo(f"Stored {len(entries)} entries as {name}.")
+
+
+@glossary.command()
+@click.argument("name")
+@_running
+def get(name: str, server: str) -> None:
+    """Write a glossary as TSV, which `put` reads back."""
+    with connect(server) as client, files.writing("-") as output:
+        entries = client.get_glossary(name).entries
+        rows = [
+            (each.source, each.target, "query" if each.whole_query else "term") for each in entries
+        ]
+        csv.writer(output, "excel-tab", lineterminator="\n").writerows(
+            [("source", "target", "kind"), *rows]
+        )
+
+
+@glossary.command("list")
+@_running
+def list_glossaries(server: str) -> None:
+    """List each glossary's name, pair and number of entries."""
+    with connect(server) as client:
+        for each in client.list_glossaries():
+            click.echo(
+                f"{each.name}\t{each.source or 'any'} to {each.target or 'any'}\t{each.entry_count}"
+            )
+
+
+@glossary.command()
+@click.argument("name")
+@_running
+def delete(name: str, server: str) -> None:
+    """Delete a glossary."""
+    with connect(server) as client:
+        client.delete_glossary(name)

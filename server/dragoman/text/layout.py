@@ -1,0 +1,107 @@
+"""Takes plain text apart into what an engine should see, and puts the translations back."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dragoman.pool.edits import Edit, apply_edits, is_unspaced, without_overlaps
+from dragoman.pool.links import linked
+from dragoman.pool.long_sentences import split_to_fit
+from dragoman.pool.n_best import join_n_best
+from dragoman.pool.placeholders import CODE, Masked, mask
+from dragoman.text.capitals import Calmed, calm
+from dragoman.text.protection import EMOJI, protected_spans
+from dragoman.text.sentences import sentence_spans
+from dragoman.v1.translation_pb2 import Hypothesis
+
+_MAX_SENTENCE_CHARACTERS = 2000  # bounds a job and a cache entry; engines cut further
+_EMOJI = re.compile(EMOJI)
+
+
+class Unit(NamedTuple):
+    """A sentence."""
+
+    start: int
+    sent: str  # what an engine gets; blank if nothing is left to translate
+    masked: Masked | None = None
+    calmed: Calmed | None = None
+
+    def finish(self, hypothesis: Hypothesis) -> tuple[Hypothesis, bool]:
+        """Also tells whether all that was hidden came back in its place."""
+        if self.calmed:
+            text = self.calmed.restore(hypothesis.text)
+            hypothesis = Hypothesis(text=text, score=hypothesis.score, links=hypothesis.links)
+        return self.masked.restored(hypothesis) if self.masked else (hypothesis, True)
+
+    def untranslated(self) -> Hypothesis:
+        assert self.masked
+        text = self.masked.text
+        return linked(text, 0, ((run.span(), run.span()) for run in re.finditer(r"\S+", text)))
+
+
+class Layout(NamedTuple):
+    units: list[Unit]
+    gaps: list[str]  # before, between and after them: white space, and whatever has no letters
+
+    def join(
+        self, parts: Sequence[Sequence[Hypothesis]], language: str, count: int
+    ) -> Sequence[Hypothesis]:
+        """Sentences that touch in the source, as in Chinese, need a space in most languages."""
+        gaps = self.gaps
+        if len(gaps) > 2 and not is_unspaced(language):
+            gaps = [gaps[0], *(gap or " " for gap in gaps[1:-1]), gaps[-1]]
+        return join_n_best(parts, gaps, [unit.start for unit in self.units], count)
+
+
+def lay_out(text: str, language: str, fixed: Sequence[Edit] = ()) -> Layout:
+    """`fixed` are stretches whose translations are given. They yield only to a protected span."""
+    spans = protected_spans(text)
+    if fixed:
+        spans = without_overlaps([*fixed, *spans])
+    # As letters of the same length, so that no sentence ends inside one.
+    blanked = apply_edits(text, map(_blanked, spans))[0] if spans else text
+    units, gaps, position, taken = [], [], 0, 0
+    for start, end in sentence_spans(blanked, language, _shorten):
+        first = taken
+        while taken < len(spans) and spans[taken].start < end:
+            end, taken = max(end, spans[taken].end), taken + 1
+        start, end, inside = _without_edge_emoji(
+            text, max(start, position), end, spans[first:taken]
+        )
+        if unit := _unit(text[start:end], start, inside):
+            units.append(unit)
+            gaps.append(text[position:start])
+            position = end
+    gaps.append(text[position:])
+    return Layout(units, gaps)
+
+
+def _blanked(span: Edit) -> Edit:
+    return span._replace(text="X" * (span.end - span.start))
+
+
+def _shorten(sentence: str) -> list[str]:
+    return split_to_fit(sentence, lambda part: len(part) <= _MAX_SENTENCE_CHARACTERS)
+
+
+def _without_edge_emoji(
+    text: str, start: int, end: int, spans: list[Edit]
+) -> tuple[int, int, list[Edit]]:
+    """Emoji around a sentence are no part of its grammar."""
+    first, last = 0, len(spans)
+    while first < last and spans[first].start == start and _EMOJI.fullmatch(spans[first].text):
+        start, first = end - len(text[spans[first].end : end].lstrip()), first + 1
+    while first < last and spans[last - 1].end == end and _EMOJI.fullmatch(spans[last - 1].text):
+        end, last = start + len(text[start : spans[last - 1].start].rstrip()), last - 1
+    return start, end, spans[first:last]
+
+
+def _unit(sentence: str, start: int, spans: Sequence[Edit]) -> Unit | None:
+    masked = (
+        mask(sentence, [Edit(a - start, b - start, new) for a, b, new in spans]) if spans else None
+    )
+    shown = masked.text if masked else sentence
+    if not any(map(str.isalpha, CODE.sub("", shown) if masked else shown)):
+        return Unit(start, "", masked) if masked else None
+    calmed = calm(shown)
+    return Unit(start, calmed.text, masked, None if calmed.text is shown else calmed)
