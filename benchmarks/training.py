@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.isolation import print_table
 from benchmarks.phrase import compare as compare_decoders
 from benchmarks.phrase import find_tools
+from dragoman.phrase.engine import PhraseEngine
 from dragoman.phrase.formats import load_model
 from dragoman.phrase.formats.arpa import read_arpa
 from dragoman.phrase.language_model import build_language_model, sentence_probability
@@ -23,6 +24,7 @@ from dragoman.phrase.plain_text import PlainText
 from dragoman.phrase.tokenizers import word_pattern
 from dragoman.phrase.vocabulary import VocabularyBuilder
 from dragoman.pool.text_files import read_lines
+from dragoman.pool.v1.job_pb2 import Job
 from dragoman.training import kneser_ney
 from dragoman.training.alignment.files import compare, read_gold, read_tokenised
 from dragoman.training.corpus import Numberer
@@ -91,7 +93,19 @@ def packs(arguments):
 
 def decoding(arguments):
     """Both decoders get the English to French pack, cut down to the test text's rules."""
+    started = time.perf_counter()
     model = load_model(PACKS / "hansard-en-fr")
+    opening, engine, times = (
+        time.perf_counter() - started,
+        PhraseEngine(PACKS / "hansard-en-fr"),
+        [],
+    )
+    for row in list(read_lines(arguments.data / "health-queries/queries.tsv"))[1:]:
+        started = time.perf_counter()
+        engine.translate(Job(text=row.split("\t")[1], n_best=1))
+        times.append(time.perf_counter() - started)
+    row = [f"{1000 * each:.1f}" for each in (opening, np.median(times))]
+    print_table(["ms to open the pack", "median ms for a query"], [row])
     text = PlainText(model, model.description.text)
     lines = islice(read_lines(arguments.data / f"hansard/{arguments.split}.en"), arguments.lines)
     sentences = [text.for_tables(text.split(line)) for line in lines]

@@ -1,9 +1,8 @@
 import re
 from pathlib import Path
 
-from support.processes import Processes
-
 from dragoman.cli.settings import Settings, load_settings
+from support.processes import Processes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

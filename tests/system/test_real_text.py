@@ -54,7 +54,10 @@ def check(client, case):
     assert output == case.get("equals", output)
     assert all(each in output for each in case.get("contains", ())), output
     assert any(each in output for each in case.get("contains_any", [""])), output
-    assert re.search(".*".join(map(re.escape, case.get("in_order", ()))), output, re.DOTALL), output
+    rest = output
+    for each in case.get("in_order", ()):
+        assert each in rest, output
+        rest = rest.partition(each)[2]
     assert not any(each in output for each in [*case.get("absent", ()), "⁇", "<unk>", "\ufffd"]), (
         output
     )

@@ -25,7 +25,7 @@ class _Child:
         self._path = model.path
         wanted = {"redis", "lease_seconds", *DeviceSettings.model_fields}
         values = settings.model_dump(include=wanted, exclude_none=True)
-        values |= {"models": json.dumps([model.model_dump()]), "metrics_port": ""}
+        values |= {"models": json.dumps([model.model_dump()]), "metrics_port": "", "config": ""}
         # In the environment, because a command line would show the Redis password to all.
         self._variables = {f"DRAGOMAN_{name.upper()}": str(each) for name, each in values.items()}
         self._process: Process | None = None
