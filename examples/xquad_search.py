@@ -17,6 +17,8 @@ import tantivy
 
 from dragoman.client import Client
 
+FIELDS = {"en": ["body_en"], "de": ["body"]}
+
 
 def read_paragraphs(path):
     """Each is its article's number, its text and its questions."""
@@ -34,6 +36,7 @@ class Search:
         schema = tantivy.SchemaBuilder()
         schema.add_integer_field("number", stored=True)
         schema.add_text_field("body", tokenizer_name="german")
+        schema.add_text_field("body_en")  # for English documents, of which this index has none
         self._index = tantivy.Index(schema.build())
         analyser = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
         for step in (
@@ -85,7 +88,7 @@ def main():
         "best translation alone": [
             as_words(each.translations["de"][0].best.text) for each in results
         ],
-        "full query": [each.lucene() for each in results],
+        "full query": [each.lucene(fields=FIELDS) for each in results],
         "German questions": [as_words(question) for _, _, question in questions],
     }
     print(f"MRR@10 over {len(questions)} questions")

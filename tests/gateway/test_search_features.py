@@ -103,11 +103,11 @@ async def test_a_plain_query_has_no_operators(gateway):
         ("or", ("OR", 1)),
     ]
     assert result.lucene("only") == '(("owner:admin" "\\"or" not))'
-    assert '("owner:admin" "\\"OR" "NOT")^0.125' in result.lucene("first")
+    assert '("owner:admin" "\\"OR" "NOT")^0.1625' in result.lucene("first")
     assert "body\\-fr:(" in result.lucene(fields={"fr": ["body-fr"]})
     should = result.elasticsearch(fields={"de": ["de"]})["bool"]["should"]
     assert should[1] == {
-        "multi_match": {"query": segment.best.text, "boost": 0.5, "fields": ["de"]}
+        "multi_match": {"query": segment.best.text, "boost": 0.65, "fields": ["de"]}
     }
 
 

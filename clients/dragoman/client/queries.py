@@ -17,7 +17,9 @@ Policy = Literal["first", "only", "all"]
 Fields = Mapping[str, Sequence[str]]  # by language
 
 _OTHER_LANGUAGES = {"first": 0.25, "only": 0.0, "all": 1.0}
-_TERMS_SHARE = 0.5  # of a language's weight; the n-best translations have the rest
+# Both were chosen on a quarter of XQuAD.
+_TERMS_SHARE = 0.35  # of a language's weight; the n-best translations have the rest
+_UNTRANSLATED = 0.25  # the user's own words in another language's fields, for the sake of names
 _OPERATORS = {"AND", "OR", "NOT", "TO"}
 _SIGNS = re.compile(r'([+\-!(){}\[\]^"~*?:\\/&|=\s])')
 
@@ -69,7 +71,7 @@ class QueryResult:
 
         `fields` sends each language's words to its own fields, where the query names none.
         """
-        segments = self._segments(policy)
+        segments = self._segments(policy, fields)
         written = (
             part if isinstance(part, str) else _lucene(*next(segments), fields)
             for part in self.parts
@@ -84,10 +86,12 @@ class QueryResult:
                 if self.parts
                 else {"match_none": {}}
             )
-        [(segment, choices)] = self._segments(policy)
+        [(segment, choices)] = self._segments(policy, fields)
         return {"bool": {"should": [_dsl(segment, choice, fields) for choice in choices]}}
 
-    def _segments(self, policy: Policy) -> Iterator[tuple[Segment, list[_Choice]]]:
+    def _segments(
+        self, policy: Policy, fields: Fields | None
+    ) -> Iterator[tuple[Segment, list[_Choice]]]:
         if policy not in _OTHER_LANGUAGES:
             raise ValueError(f"policy is {policy!r}; use first, only or all.")
         segments, weight = (
@@ -105,6 +109,8 @@ class QueryResult:
                     _Choice(language, weight * (1 - share) * p, text) for text, p in hypotheses
                 ]
                 choices += [_Choice(language, weight * share, terms=terms)] if share else []
+                if fields and language in fields and not segment.fielded:
+                    choices.append(_Choice(language, weight * _UNTRANSLATED, segment.text))
             yield segment, choices
 
 

@@ -72,7 +72,7 @@ _CELL, _ITEM = {"td", "th"}, {"dd", "dt"}
 # An open element that one of these start tags ends.
 _ENDED_BY = {"td": _CELL | {"tr"}, "th": _CELL | {"tr"}, "tr": {"tr"}, "li": {"li"}, "dd": _ITEM}
 _ENDED_BY |= {"dt": _ITEM, "option": {"option"}}
-_DEEPEST = 64  # inline tags nested deeper than this only keep their order
+_DEEPEST = 64  # inline tags nested deeper than this end a run of text
 FIRST_ATOM, _MOST_ATOMS = 0xF0000, 0xFFFE  # private-use characters stand for what is kept whole
 _REFERENCE = r"&(?:#[0-9]{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z][a-zA-Z0-9]{1,31};?)"
 _SPECIAL = re.compile(rf"{_REFERENCE}|[\U000f0000-\U000fffff]|[ \t\n\r\f]{{2,}}|[\t\n\r\f]")
@@ -192,15 +192,30 @@ class _Scanner(HTMLParser):
 
 
 def runs_of_text(document: str) -> Iterator[list[Token]]:
+    """Between breaks. Within a run, every opening tag has its closing one."""
     events, run = _Scanner(document).events, list[Token]()
     ends = [start for _, start, _ in events[1:]] + [len(document)]
-    for (kind, start, name), end in zip(events, ends, strict=False):
-        if kind == "break" or len(run) >= _MOST_ATOMS // 2:
+    for (kind, start, name), end, is_break in zip(events, ends, _breaks(events), strict=False):
+        if is_break:
             yield from [run] if run else []
             run = []
-        if kind != "break":
+        else:
             run.append(Token(kind, start, end, name))
     yield from [run] if run else []
+
+
+def _breaks(events: list[tuple[str, int, str]]) -> list[bool]:
+    """A tag that does not pair up is a break too: words that moved past it would change parent."""
+    breaks, unclosed, atoms = [kind in ("break", "open") for kind, _, _ in events], list[int](), 0
+    for index, (kind, _, name) in enumerate(events):
+        atoms += kind == "atom"
+        if kind == "open" and len(unclosed) < _DEEPEST:
+            unclosed.append(index)
+        elif kind == "close" and unclosed and events[unclosed[-1]][2] == name:
+            breaks[unclosed.pop()] = False
+        elif kind in ("break", "open", "close") or atoms > _MOST_ATOMS // 2:
+            breaks[index], unclosed, atoms = True, [], 0
+    return breaks
 
 
 def blocks_of(document: str) -> list[Block]:
@@ -248,31 +263,16 @@ def _block(document: str, run: list[Token]) -> Block:
 
 
 def _elements(document: str, run: list[Token], places: dict[int, int]) -> list[Element]:
-    """A tag that does not pair up inside the block becomes a mark."""
-    root = Element("", 0, 0)
-    pending = [("", root)]
-
-    def give_up_innermost() -> None:
-        unpaired = pending.pop()[1]
-        pending[-1][1].children += unpaired.children
-        unpaired.children = []
-
-    for kind, start, end, name in run:
-        if kind in ("text", "atom"):
-            continue
-        if kind == "close" and any(name == opened for opened, _ in pending):
-            while pending[-1][0] != name:
-                give_up_innermost()
-            element = pending.pop()[1]
+    unclosed = [Element("", 0, 0)]
+    for kind, start, end, _ in run:
+        if kind == "close":
+            element = unclosed.pop()
             element.end, element.closing = places[start], document[start:end]
-            continue
-        element = Element(document[start:end], places[start], places[start])
-        pending[-1][1].children.append(element)
-        if kind == "open" and len(pending) <= _DEEPEST:
-            pending.append((name, element))
-    while len(pending) > 1:
-        give_up_innermost()
-    return root.children
+        elif kind in ("open", "mark"):
+            element = Element(document[start:end], places[start], places[start])
+            unclosed[-1].children.append(element)
+            unclosed += [element] if kind == "open" else []
+    return unclosed[0].children
 
 
 def pieces_of(document: str, size: int) -> Iterator[str]:

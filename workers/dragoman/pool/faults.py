@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from dragoman.pool.edits import Edit, is_unspaced
 from dragoman.v1 import translation_pb2 as api
@@ -68,9 +69,13 @@ class Inspector:
         # Languages do say a word twice (die die, nous nous), but not in a very short text.
         allowed = max(_repeats(self._words, 1), 1 if len(self._words) <= 3 else 2)
         return _repeats(words, 1) > allowed or any(
-            (times := _repeats(words, size)) > 1 and times > _repeats(self._words, 0)
+            (times := _repeats(words, size)) > 1 and times > self._own_repeats()
             for size in range(2, min(len(words) // 2, 12) + 1)
         )
+
+    def _own_repeats(self) -> int:
+        """How often the source itself says the same thing."""
+        return max([_repeats(self._words, 1), *Counter(pairwise(self._words)).values()])
 
     def _echoes(self, words: list[str]) -> bool:
         present = set(words)
@@ -79,9 +84,7 @@ class Inspector:
 
 
 def _repeats(words: list[str], size: int) -> int:
-    """The most times that a run of `size` words follows itself. Size 0: that any word occurs."""
-    if not size:
-        return max(Counter(words).values(), default=1)
+    """The most times that a run of `size` words follows itself."""
     best = run = 0
     for word, earlier in zip(words[size:], words, strict=False):
         run = run + 1 if word == earlier else 0
