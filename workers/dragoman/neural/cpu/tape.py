@@ -78,8 +78,8 @@ class Crew:
     def _stand_by(self, alarm: threading.Event) -> None:
         while not self._closed:
             alarm.wait()
+            alarm.clear()  # first, or a call made while this thread waits for the GIL is lost
             _help(self._board)
-            alarm.clear()
 
 
 def _word(value: Any) -> bytes:
