@@ -125,6 +125,7 @@ class NeuralBatch:
             if key not in self._jobs or any(each.search.beams for each in self._jobs[key][1]):
                 continue
             work, searches = self._jobs[key]
+            has_waited = bool(searches)  # a second try does not queue again
             try:
                 searches[:] = next(work)
             except StopIteration as end:
@@ -132,7 +133,7 @@ class NeuralBatch:
                 del self._jobs[key]
             else:
                 for sentence in searches:
-                    self._scheduler.add(sentence)
+                    self._scheduler.add(sentence, first=has_waited)
         return replies
 
 

@@ -53,7 +53,7 @@ class Scheduler:
         self._capacity = capacity
         self._slots = slots
 
-    def add(self, sentence: Sentence) -> None:
+    def add(self, sentence: Sentence, first: bool = False) -> None:
         capacity = self._capacity
         if (
             sentence.most_slots > capacity.slots
@@ -61,7 +61,7 @@ class Scheduler:
             or sentence.search.size > capacity.target_rows
         ):
             raise ValueError("the sentence would not fit even an empty batch")
-        self.waiting.append(sentence)
+        self.waiting.insert(0 if first else len(self.waiting), sentence)
 
     def drop(self, key: Hashable) -> None:
         self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)

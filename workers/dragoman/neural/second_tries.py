@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from dragoman.neural.beam_search import BeamSearch
 from dragoman.neural.generation import Rules
-from dragoman.neural.prompting import Prompter
+from dragoman.neural.prompting import MAX_SOURCE_TOKENS, Prompter
 from dragoman.neural.scheduler import Sentence
 from dragoman.neural.tokenizer import UNKNOWN
 from dragoman.neural.unknown_characters import Restorer
@@ -121,7 +121,7 @@ class Translation:
         masked, lead_in = mask(text, way.hidden), self.prompter.is_order(text)
         wording = _ANCHOR * way.anchored + masked.text.removesuffix(":" * lead_in)
         source = self.prompter.encode(wording)
-        if len(source) > self.prompter.window:
+        if len(source) > min(self.prompter.window, 2 * MAX_SOURCE_TOKENS):  # codes took much room
             source = self.prompter.encode(wording := text)
         search = BeamSearch(way.rules, way.beam, self.prompter.output_limit(source))
         yield [Sentence(self.job.id, source, search)]
