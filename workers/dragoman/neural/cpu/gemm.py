@@ -72,31 +72,28 @@ def _operands(a: LinearArguments, strip: int, first_row: int) -> tuple[Any, Any,
     return levels, weights, advance(weights, strip_bytes + fetched)
 
 
-def avx2_kernel(arguments: Any, part: int, parts: int) -> None:
-    a: LinearArguments = arguments[0]
+@inline
+def _by_tiles(a: LinearArguments, part: int, parts: int, tile: Any, offset: int) -> None:
+    """The tile's sums include `offset` times each row's sum."""
     sums = _ints(TILE_ROWS * STRIP)
     for strip in share(a.stride // STRIP, part, parts):
         for first in range(0, a.rows[0], TILE_ROWS):
             count = min(TILE_ROWS, a.rows[0] - first)
             levels, weights, ahead = _operands(a, strip, first)
-            avx2_tile(count, levels, weights, a.blocks, sums, ahead)
+            tile(count, levels, weights, a.blocks, sums, ahead)
             for row in range(count):
+                excess = offset * a.row_sums[first + row]
+                for i in range(STRIP if offset else 0):
+                    sums[row * STRIP + i] -= excess
                 _finish(a, advance(sums, row * STRIP), first + row, strip)
+
+
+def avx2_kernel(arguments: Any, part: int, parts: int) -> None:
+    _by_tiles(arguments[0], part, parts, avx2_tile, 0)
 
 
 def vnni_kernel(arguments: Any, part: int, parts: int) -> None:
-    a: LinearArguments = arguments[0]
-    sums = _ints(TILE_ROWS * STRIP)
-    for strip in share(a.stride // STRIP, part, parts):
-        for first in range(0, a.rows[0], TILE_ROWS):
-            count = min(TILE_ROWS, a.rows[0] - first)
-            levels, weights, ahead = _operands(a, strip, first)
-            vnni_tile(count, levels, weights, a.blocks, sums, ahead)
-            for row in range(count):
-                excess = OFFSET * a.row_sums[first + row]
-                for i in range(STRIP):
-                    sums[row * STRIP + i] -= excess
-                _finish(a, advance(sums, row * STRIP), first + row, strip)
+    _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET)
 
 
 def library_kernel(arguments: Any, part: int, parts: int) -> None:
