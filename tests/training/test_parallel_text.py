@@ -31,10 +31,16 @@ def text(*paths, columns=None):
         ("a.tsv", TSV.encode()),
         ("a.txt", ("\ufeff" + TSV.replace("\n", "\t\t\r\n")).encode()),
         ("a.tsv", TSV.replace('He said "no" & left.', '"He said ""no"" & left."').encode()),
+        (
+            "a.tsv",
+            "\n".join(
+                '"' + "\t".join(p).replace('"', '""').replace("\t", '"\t"') + '"' for p in PAIRS
+            ).encode(),
+        ),
         ("a.tsv.gz", gzip.compress(TSV.encode())),
         ("a.TMX.xz", lzma.compress(TMX.encode("utf-16"))),
     ],
-    ids=["plain", "windows", "spreadsheet", "gzip", "tmx"],
+    ids=["plain", "windows", "spreadsheet", "all quoted", "gzip", "tmx"],
 )
 def test_one_file_in_each_form(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -16,7 +16,7 @@ from dragoman.text.detection import Detector
 
 Pair = tuple[str, str]
 
-_QUOTED = re.compile(r'"((?:[^"]|"")*""(?:[^"]|"")*)"')  # as spreadsheets save a cell with quotes
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING = {"bpt", "ept", "it", "ph", "ut"}  # TMX elements that hold codes, not text
 _SAMPLE = 200
@@ -93,7 +93,7 @@ class ParallelText:
                     "use, as in --columns 1 2."
                 )
             cells += [""] * max(first, second)
-            yield _unquoted(cells[first - 1]), _unquoted(cells[second - 1])
+            yield _unquoted(cells[first - 1], cells[second - 1])
 
     def _tmx(self) -> Iterator[Pair]:
         try:
@@ -110,9 +110,14 @@ class ParallelText:
             raise SetupError(f"Cannot read {self.paths[0]} ({error}); check the file.") from error
 
 
-def _unquoted(cell: str) -> str:
-    quoted = cell.startswith('"') and _QUOTED.fullmatch(cell)
-    return quoted[1].replace('""', '"') if quoted else cell
+def _unquoted(*cells: str) -> Pair:
+    """Spreadsheets quote a cell that has quotes in it, or every cell. Corpora quote none."""
+    found = [cell.startswith('"') and _QUOTED.fullmatch(cell) for cell in cells]
+    source, target = (
+        quoted[1].replace('""', '"') if quoted and (all(found) or '""' in quoted[1]) else cell
+        for cell, quoted in zip(cells, found, strict=True)
+    )
+    return source, target
 
 
 def _segment(unit: ElementTree.Element, language: str) -> str:
