@@ -1,6 +1,9 @@
 """Tunes a pack's weights for lower-cased BLEU: decode, add to the pool, optimise, and again."""
 
 import logging
+import os
+import threading
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +40,7 @@ def tune(pack: Path, dev: Sequence[Pair], rounds: int, seed: int, threads: int) 
     pools = [np.empty((0, len(weights) + _STATISTICS)) for _ in dev]
     best = -1.0, weights
     # Processes, because n-best lists and BLEU are mostly Python.
-    with Parallel(threads) as parallel:
+    with Parallel(threads, initializer=_end_with, initargs=(os.getpid(),)) as parallel:
         for number in tqdm(range(rounds + 1), "Tuning", disable=None, leave=False):
             n_best = _N_BEST if number < rounds else 1
             parts = chunks(dev, -(-len(dev) // threads))
@@ -72,6 +75,17 @@ def restricted(model: Model, sentences: Sequence[Sequence[str]], description: De
         table.trie, nodes, table.rules.take(used), table.tables[used], description, model.lm
     )
     return replace(model, description=description, table=ranked, digest="")
+
+
+def _end_with(parent: int) -> None:
+    """Or the helpers of a killed run would stay, and hold the pack's memory."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _decode(pack: Path, weights: list[float], pairs: Sequence[Pair], n_best: int) -> list[Doubles]:
