@@ -22,14 +22,15 @@ WORK = Path(__file__).parent.parent / ".tools" / "benchmarks"
 class Run:
     def __init__(self, data, model, step):
         from dragoman.neural.hub import locate
+        from dragoman.pool.text_files import read_lines
 
         self.name, self.model = locate(model)
         self.cores = len(os.sched_getaffinity(0))
-        self.news = _lines(data / "wmt/newstest2014.en-de.en")[::step]
-        self.references = _lines(data / "wmt/newstest2014.en-de.de")[::step]
-        self.dev = _lines(data / "wmt/newstest2013.en-de.en")[::12]
+        self.news = list(read_lines(data / "wmt/newstest2014.en-de.en"))[::step]
+        self.references = list(read_lines(data / "wmt/newstest2014.en-de.de"))[::step]
+        self.dev = list(read_lines(data / "wmt/newstest2013.en-de.en"))[::12]
         self.queries = [
-            row.split("\t")[1] for row in _lines(data / "health-queries/queries.tsv")[1:]
+            row.split("\t")[1] for row in list(read_lines(data / "health-queries/queries.tsv"))[1:]
         ]
         self.work = WORK / self.name.replace("/", "--")
         self.work.mkdir(parents=True, exist_ok=True)
@@ -128,10 +129,6 @@ class Run:
         shown = [[name, f"{a:.1f}", f"{b:.1f}", f"{share:.0%}"] for name, a, b, share in rows]
         print_table(["", "service", "engine alone, or an empty handler", "share"], shown)
         print_table(["peak MB", "worker", "CTranslate2", "ratio"], memory)
-
-
-def _lines(path):
-    return path.read_text("utf-8").removesuffix("\n").split("\n")
 
 
 def _sample(items, count):
