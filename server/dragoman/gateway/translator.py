@@ -45,17 +45,9 @@ class Translator:
         texts, options = list(request.texts), request.options
         source, target = request.source_language_code, request.target_language_code
         results = self.check_size(texts)
-        if not results and not is_automatic(source):
-            return await self._from(source, target, texts, options, priority, call)
         wanted = [index for index in range(len(texts)) if index not in results]
-        if is_automatic(source):
-            found = await self._from_any(
-                target, [texts[i] for i in wanted], options, priority, call
-            )
-        else:
-            found = await self._from(
-                source, target, [texts[i] for i in wanted], options, priority, call
-            )
+        translate = self._from_any if is_automatic(source) else partial(self._from, source)
+        found = await translate(target, [texts[i] for i in wanted], options, priority, call)
         results |= zip(wanted, found, strict=True)
         return [results[index] for index in range(len(texts))]
 
