@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from dragoman.phrase.formats.pack import require_room
 from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import count_lines, read_lines
+from dragoman.pool.text_files import read_lines
 from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText
@@ -36,8 +36,6 @@ def distill(
 ) -> None:
     """`teacher_name` should change with anything that changes its translations."""
     require_room(output)
-    for path in paths:
-        count_lines(path)
     total = sum(1 for _ in _distinct_sentences(paths, source))
     if not total:
         raise SetupError(f"{paths[0]} has no sentences; give a file of text.")
