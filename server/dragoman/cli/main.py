@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dragoman.cli import client_commands, phrase_commands, training_commands
+from dragoman.cli import client_commands, dictionary_commands, phrase_commands, training_commands
 from dragoman.pool.errors import SetupError
 
 if TYPE_CHECKING:
@@ -113,6 +113,7 @@ for _command in (
     training_commands.distill,
     training_commands.align,
     training_commands.evaluate,
+    dictionary_commands.dictionary,
 ):
     main.add_command(_command)
 

@@ -1,0 +1,8 @@
+"""`dragoman dict`: dictionaries from monolingual text."""
+
+import click
+
+
+@click.group("dict")
+def dictionary() -> None:
+    """Make a dictionary without parallel text."""
