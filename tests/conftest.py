@@ -19,6 +19,7 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("DRAGOMAN_")]:
         del os.environ[name]
     os.environ["DRAGOMAN_CACHE_DIR"] = str(ROOT / ".tools" / "test-cache")
+    os.environ["DRAGOMAN_CANARY_SECONDS"] = "0"  # the tests of it turn it on
     os.environ["XDG_DATA_HOME"] = str(ROOT / ".tools" / "test-data")
 
 

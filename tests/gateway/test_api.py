@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from grpc_status import rpc_status
 
 from dragoman.client import TranslationError
-from dragoman.gateway.server import SERVICE
+from dragoman.gateway.grpc_api import SERVICE
 from dragoman.gateway.translator import Translator
 from dragoman.pool.errors import SetupError
 from dragoman.v1 import translation_pb2 as api

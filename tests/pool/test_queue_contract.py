@@ -5,13 +5,35 @@ import asyncio
 import pytest
 
 from dragoman.pool.queue import QueueDownError, queues_of
+from dragoman.pool.redis_connection import parse_address
 from dragoman.pool.redis_queue import stream_key
 from dragoman.pool.v1.job_pb2 import Reply
+from support.cluster import EN_DE
 from support.engines import ShoutingEngine, job
+from support.redis_server import RedisCluster, RedisSentinel
 
 MODEL = ShoutingEngine().model
 MODEL.worker_count = 1
 INTERACTIVE, BULK = queues_of(MODEL)
+
+
+@pytest.fixture(scope="module")
+def topologies(tmp_path_factory):
+    with (
+        RedisSentinel(tmp_path_factory.mktemp("sentinel")) as sentinel,
+        RedisCluster(tmp_path_factory.mktemp("cluster")) as cluster,
+    ):
+        yield {"sentinel": (sentinel, [sentinel.primary]), "cluster": (cluster, cluster.nodes)}
+
+
+@pytest.fixture(params=["local", "redis", "sentinel", "cluster"])
+def queue_url(request):
+    if request.param in ("local", "redis"):
+        return request.getfixturevalue("redis_server").url if request.param == "redis" else None
+    store, servers = request.getfixturevalue("topologies")[request.param]
+    for server in servers:
+        server.client.flushall()
+    return store.url
 
 
 def ends(cluster, lease=5):
@@ -40,12 +62,12 @@ async def test_jobs_arrive_in_order_on_their_own_queue(cluster):
     assert texts(consumer.take(INTERACTIVE, 2, 1)) == ["d"]
 
 
-async def test_a_job_counts_until_answered_and_is_answered_once(cluster):
+async def test_a_job_counts_until_answered(cluster):
     producer, consumer = ends(cluster)
     await submit(producer, BULK, "a", "b")
     first, second = consumer.take(BULK, 2, 1)
     assert (await producer.survey()).depths == {BULK: 2, INTERACTIVE: 0}
-    consumer.finish([(first, Reply(id="a")), (first, Reply(id="again")), (second, Reply(id="b"))])
+    consumer.finish([(first, Reply(id="a")), (second, Reply(id="b"))])
     assert [reply.id for reply in await producer.replies()] == ["a", "b"]
     assert (await producer.survey()).depths[BULK] == 0
 
@@ -62,6 +84,7 @@ async def test_withdrawn_jobs_are_not_delivered_or_renewed(cluster):
     receipts = await submit(producer, BULK, "a", "b", "c", "d")
     taken = consumer.take(BULK, 2, 1)
     await producer.withdraw(BULK, [receipts[0], receipts[2]])
+    assert await producer.missing(BULK, receipts) == [receipts[0], receipts[2]]
     assert texts(consumer.renew(taken)) == ["a"]
     assert texts(consumer.take(BULK, 9, 1)) == ["d"]
 
@@ -100,11 +123,10 @@ async def test_a_flush_is_noticed_and_jobs_sent_before_the_group_is_back_arrive(
     redis_cluster, redis_server
 ):
     producer, consumer = ends(redis_cluster)
-    await producer.survey()
-    assert (await producer.survey()).intact
+    lost = await submit(producer, BULK, "lost")
     redis_server.client.flushall()
+    assert await producer.missing(BULK, lost) == lost
     await submit(producer, BULK, "a")
-    assert not (await producer.survey()).intact
     assert texts(consumer.take(BULK, 1, 1) + consumer.take(BULK, 1, 0.01)) == ["a"]
 
 
@@ -121,3 +143,40 @@ async def test_an_outage_is_one_kind_of_error(redis_cluster, redis_server):
         await submit(producer, BULK, "a")
     with pytest.raises(QueueDownError):
         consumer.take(BULK, 1, 1)
+
+
+async def test_a_whole_service_runs_on_each_kind_of_redis(cluster, queue_url):
+    await cluster.worker()
+    first, second = await cluster.gateway(), await cluster.gateway(cache_memory_bytes=0)
+    texts = [f"text number {n}" for n in range(40)]
+    results = await first.client.translate(texts, **EN_DE)
+    assert [each.text for each in results] == [text.upper() for text in texts]
+    if queue_url:
+        await asyncio.sleep(0.2)
+        assert all(each.cached for each in await second.client.translate(texts, **EN_DE))
+        await first.client.purge_cache()
+        assert not any(each.cached for each in await second.client.translate(texts, **EN_DE))
+
+
+@pytest.mark.parametrize(
+    ("url", "kind", "nodes", "service", "options"),
+    [
+        ("redis://h/1", "single", [], "", {"host": "h", "db": 1}),
+        (
+            "redis+sentinel://u:p%40@a,[::1]:5/main/2",
+            *("sentinel", [("a", 26379), ("::1", 5)], "main"),
+            {"username": "u", "password": "p@", "db": 2, "ssl": False},
+        ),
+        ("rediss+cluster://a:1,b/", "cluster", [("a", 1), ("b", 6379)], "", {"ssl": True}),
+    ],
+)
+def test_addresses(url, kind, nodes, service, options):
+    assert parse_address(url) == (kind, nodes, service, options)
+
+
+@pytest.mark.parametrize(
+    "url", ["redis+sentinel://a:1", "redis+cluster://a/3", "redis+cluster://a:x", "http://a"]
+)
+def test_bad_addresses(url):
+    with pytest.raises(ValueError):
+        parse_address(url)

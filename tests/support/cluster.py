@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from prometheus_client import CollectorRegistry
 
 from dragoman.client import AsyncClient
-from dragoman.gateway.server import Gateway
+from dragoman.gateway.server import Gateway, Setup
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.pool.local_queue import LocalConsumer, LocalProducer
 from dragoman.pool.redis_queue import RedisConsumer, RedisProducer
@@ -54,13 +54,15 @@ class Cluster(contextlib.AsyncExitStack):
         engine.stop, engine.drain = stop, worker.drain
         return engine
 
-    async def gateway(self, cache_url=None, **settings):
+    async def gateway(self, cache_url=None, login=None, **settings):
         registry = CollectorRegistry()
-        chosen = GatewaySettings(**{"port": 0, "drain_seconds": 0} | settings)
-        gateway = Gateway(chosen, self.producer(), registry, self._url, cache_url)
+        chosen = GatewaySettings(
+            **{"port": 0, "drain_seconds": 0, "canary_seconds": 0, "agreement_sample": 0} | settings
+        )
+        gateway = Gateway(Setup.read(chosen), self.producer(), registry, self._url, cache_url)
         running = await self.enter_async_context(contextlib.AsyncExitStack())
         address = await running.enter_async_context(gateway.running())
-        client = await self.enter_async_context(AsyncClient(address, retries=0))
+        client = await self.enter_async_context(AsyncClient(address, retries=0, **login or {}))
 
         async def translate(text, **options):
             return (await client.translate([text], **EN_DE | options))[0]
@@ -72,6 +74,7 @@ class Cluster(contextlib.AsyncExitStack):
 
         return SimpleNamespace(
             address=address,
+            gateway=gateway,
             http=f"http://127.0.0.1:{gateway.http_port}",
             client=client,
             translate=translate,

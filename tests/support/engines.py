@@ -51,13 +51,21 @@ class ShoutingEngine:
     """
 
     def __init__(
-        self, name="shout", version="1", targets=("de", "fr"), room=8, engine="NEURAL", source="en"
+        self,
+        name="shout",
+        version="1",
+        targets=("de", "fr"),
+        room=8,
+        engine="NEURAL",
+        source="en",
+        rewrite=str.upper,
     ):
         direction = api.Direction(source_language_codes=[source], target_language_codes=targets)
         self.model = api.Model(
             name=name, version=version, engine=f"ENGINE_{engine}", directions=[direction]
         )
         self.room = room
+        self.rewrite = rewrite
         self.gate = threading.Event()
         self.started, self.finished, self.dropped = [], [], []
 
@@ -99,7 +107,9 @@ class _ShoutingBatch:
 
     def _reply(self, job):
         hypotheses = [
-            api.Hypothesis(text=job.text.upper() + "!" * rank, score=-rank - len(job.text) / 100)
+            api.Hypothesis(
+                text=self._engine.rewrite(job.text) + "!" * rank, score=-rank - len(job.text) / 100
+            )
             for rank in range(job.n_best)
         ]
         for hypothesis in hypotheses if job.task == TASK_ALIGN else ():

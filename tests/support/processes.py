@@ -43,12 +43,16 @@ class Process(subprocess.Popen):
 class Processes(contextlib.ExitStack):
     def __init__(self, folder):
         super().__init__()
+        self._folder = folder
         self._logs = (folder / f"process-{number}.log" for number in itertools.count())
 
     def start(self, *command, **options):
         process = self.enter_context(Process(command, next(self._logs), **options))
         self.callback(process.kill)
         return process
+
+    def logs(self):
+        return "".join(path.read_text() for path in self._folder.glob("process-*.log"))
 
     def dragoman(self, command, *arguments, **options):
         ports = ["--metrics-port", 0] + ([] if command == "worker" else ["--port", 0])

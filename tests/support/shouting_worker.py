@@ -1,14 +1,23 @@
-"""A worker process around the test engine: `python -m support.shouting_worker REDIS_URL`."""
+"""A worker process around the test engine: `python -m support.shouting_worker URL [VERSION]`."""
 
+import signal
 import sys
 
 from prometheus_client import CollectorRegistry
 
+from dragoman.cli.monitoring import start_logging, tracing
 from dragoman.pool.redis_queue import RedisConsumer
 from dragoman.pool.worker import Worker
 from dragoman.pool.worker_metrics import WorkerMetrics
 from support.engines import ShoutingEngine
 
+REWRITES = {"1": str.upper, "2": str.title}
+
 if __name__ == "__main__":
-    consumer = RedisConsumer(sys.argv[1], lease=1)
-    Worker(ShoutingEngine(), consumer, WorkerMetrics(CollectorRegistry())).run()
+    url, version, *_ = *sys.argv[1:], "1"
+    start_logging("text")
+    engine = ShoutingEngine(version=version, rewrite=REWRITES[version])
+    worker = Worker(engine, RedisConsumer(url, lease=1), WorkerMetrics(CollectorRegistry()))
+    signal.signal(signal.SIGTERM, lambda *_: worker.drain())
+    with tracing("dragoman-worker"):
+        worker.run()

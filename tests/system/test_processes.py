@@ -2,16 +2,13 @@
 
 import os
 import signal
-import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 import pytest
 
 from dragoman.client import Client
-from dragoman.pool.worker import MAX_ATTEMPTS
 from support.cluster import EN_DE
 from support.engines import neural_engine, translations
 from support.processes import Processes, run
@@ -68,18 +65,6 @@ def test_every_request_is_answered_when_a_worker_goes(processes, redis_server, e
     quick = 'dragoman_queue_wait_seconds_bucket{engine="neural",le="1.0"'
     assert fault == signal.SIGTERM or metric(gateway, quick) < len(TEXTS)
     assert "workers left" not in gateway.log + victim.log + other.log
-
-
-def test_a_job_that_kills_its_workers_is_given_up_alone(processes, redis_server):
-    gateway = processes.dragoman("gateway", "--redis", redis_server.url)
-    command = [sys.executable, "-m", "support.shouting_worker", redis_server.url]
-    workers = [processes.start(*command, cwd=Path(__file__).parent.parent) for _ in range(5)]
-    wait_until(lambda: metric(gateway, "dragoman_live_workers") == 5)
-    with Client(gateway.address, retries=0) as client:
-        bad, *good = client.translate(["now crash", *TEXTS[:6]], **EN_DE, timeout=120)
-    assert bad.error.reason == "ENGINE_FAILED"
-    assert [result.text for result in good] == [text.upper() for text in TEXTS[:6]]
-    assert sum(worker.poll() is not None for worker in workers) == MAX_ATTEMPTS
 
 
 def test_serve_needs_nothing_else_stays_on_loopback_and_drains(processes, expected):

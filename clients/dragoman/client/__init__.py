@@ -1,8 +1,10 @@
 """Clients of the Dragoman translation service. They need only grpcio and protobuf."""
 
 from dragoman.client.asynchronous import AsyncClient
+from dragoman.client.connection import Tls
 from dragoman.client.queries import QueryResult
 from dragoman.client.results import (
+    Correction,
     Detection,
     Entry,
     Glossary,
@@ -17,6 +19,7 @@ from dragoman.client.synchronous import Client
 __all__ = [
     "AsyncClient",
     "Client",
+    "Correction",
     "Detection",
     "Entry",
     "Glossary",
@@ -25,5 +28,6 @@ __all__ = [
     "Model",
     "QueryResult",
     "Result",
+    "Tls",
     "TranslationError",
 ]

@@ -5,15 +5,16 @@ from __future__ import annotations
 import asyncio
 import itertools
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 import grpc
 
 from dragoman.client import calls, methods
 from dragoman.client.calls import Attempts, Id, Ledger, Options
+from dragoman.client.connection import DEFAULT_ADDRESS, Headers, Tls, metadata_source, open_channel
 from dragoman.client.methods import QueryOptions, Unary, Value
 from dragoman.client.queries import QueryResult
-from dragoman.client.results import Detection, Entry, Glossary, Model, Result
+from dragoman.client.results import Correction, Detection, Entry, Glossary, Model, Result
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -27,9 +28,16 @@ class AsyncClient:
     """Client's methods, to await. Make it on the event loop that will use it."""
 
     def __init__(
-        self, address: str = calls.DEFAULT_ADDRESS, *, retries: int = calls.DEFAULT_RETRIES
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        retries: int = calls.DEFAULT_RETRIES,
+        token: str | None = None,
+        tls: Tls | None = None,
+        headers: Headers | None = None,
     ) -> None:
-        self._channel = grpc.aio.insecure_channel(address, calls.CHANNEL_OPTIONS)
+        self._metadata = metadata_source(token, headers)
+        self._channel = open_channel(grpc.aio, address, tls)
         self._stub = TranslationServiceStub(self._channel)
         self._retries = retries
 
@@ -57,7 +65,9 @@ class AsyncClient:
         attempts, reader = Attempts(timeout, self._retries), _Reader(ledger, items)
         try:
             while True:
-                call = self._stub.StreamTranslate(reader.requests(), timeout=attempts.timeout)
+                call = self._stub.StreamTranslate(
+                    reader.requests(), timeout=attempts.timeout, metadata=self._metadata()
+                )
                 try:
                     async for response in call:
                         attempts.failures = 0
@@ -114,6 +124,22 @@ class AsyncClient:
     async def delete_glossary(self, name: str, *, timeout: float | None = None) -> None:
         return await self._call(methods.delete_glossary(name), timeout)
 
+    async def submit_feedback(
+        self,
+        corrections: Iterable[Correction],
+        *,
+        source: str,
+        target: str,
+        engine: str | None = None,
+        timeout: float | None = None,
+    ) -> float:
+        return await self._call(
+            methods.submit_feedback(corrections, source, target, engine), timeout
+        )
+
+    async def call(self, method: str, request: Any, *, timeout: float | None = None) -> Any:
+        return await self._call(Unary(method, request, lambda response: response), timeout)
+
     async def close(self) -> None:
         await self._channel.close()
 
@@ -127,7 +153,9 @@ class AsyncClient:
         attempts, method = Attempts(timeout, self._retries), getattr(self._stub, unary.method)
         while True:
             try:
-                return unary.read(await method(unary.request, timeout=attempts.timeout))
+                return unary.read(
+                    await method(unary.request, timeout=attempts.timeout, metadata=self._metadata())
+                )
             except grpc.RpcError as failure:
                 await asyncio.sleep(attempts.pause_after(failure))
 

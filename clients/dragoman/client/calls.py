@@ -1,6 +1,5 @@
 """What the two clients share: requests, the retry policy, and a stream's unanswered texts."""
 
-import json
 import math
 import random
 import time
@@ -14,14 +13,7 @@ from dragoman.v1 import translation_pb2 as api
 
 Id = TypeVar("Id")
 
-DEFAULT_ADDRESS = "localhost:50051"
 DEFAULT_RETRIES = 8
-CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 2000),
-    ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
-]
 _CHOICES: dict[str, dict[str, int]] = {
     "priority": {"interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK},
     "engine": {"neural": api.ENGINE_NEURAL, "phrase": api.ENGINE_PHRASE, "auto": api.ENGINE_AUTO},
@@ -80,7 +72,8 @@ class Attempts:
     def pause_after(self, failure: Any) -> float:
         """Seconds to wait after a grpc.RpcError. Raises if another attempt is pointless."""
         code = failure.code()
-        reason = dict(tuple(failure.trailing_metadata() or ())).get("dragoman-reason", "")
+        trailers = dict(tuple(failure.trailing_metadata() or ()))
+        reason = trailers.get("dragoman-reason", "")
         pause = min(_FIRST_PAUSE * 2.0 ** min(self.failures, 16), _LONGEST_PAUSE)
         pause *= random.uniform(0.5, 1.0)
         self.failures += 1
@@ -91,7 +84,9 @@ class Attempts:
             or self.failures > self._retries
             or time.monotonic() + pause >= self._deadline
         ):
-            raise TranslationError(failure.details() or code.name, code, reason) from None
+            error = TranslationError(failure.details() or code.name, code, reason)
+            error.request_id = trailers.get("x-request-id", "")
+            raise error from None
         return pause
 
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from dragoman.client.calls import Options, as_options, entries_of, request_fields
 from dragoman.client.queries import QueryResult, read_query
 from dragoman.client.results import (
+    Correction,
     Detection,
     Entry,
     Glossary,
@@ -109,6 +110,18 @@ def list_glossaries() -> Unary[list[Glossary]]:
 
 def delete_glossary(name: str) -> Unary[None]:
     return Unary("DeleteGlossary", api.DeleteGlossaryRequest(name=name), lambda _: None)
+
+
+def submit_feedback(
+    corrections: Iterable[Correction], source: str, target: str, engine: Any
+) -> Unary[float]:
+    request = api.SubmitFeedbackRequest(
+        source_language_code=source,
+        target_language_code=target,
+        corrections=[api.Correction(**Correction(*each)._asdict()) for each in corrections],
+        engine=as_options({"engine": engine}).engine,
+    )
+    return Unary("SubmitFeedback", request, lambda response: float(response.bleu))
 
 
 def _not_one(texts: Iterable[str]) -> Iterable[str]:

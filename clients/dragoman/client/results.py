@@ -16,6 +16,8 @@ _MARKS = {number: name.removeprefix("MARK_").lower() for name, number in api.Mar
 class TranslationError(Exception):
     """A call, or one text of it, failed. `reason` is a constant such as "QUEUE_FULL", or empty."""
 
+    request_id = ""  # of a call that the gateway refused, as in its log
+
     def __init__(self, message: str, code: StatusCode, reason: str = "") -> None:
         super().__init__(message, code, reason)
         self.code = code
@@ -49,6 +51,12 @@ class Entry(NamedTuple):
     source: str
     target: str = ""  # blank to leave the source untranslated
     whole_query: bool = False
+
+
+class Correction(NamedTuple):
+    source: str
+    corrected: str
+    translation: str = ""  # as it was served; by default the gateway translates the source
 
 
 class Glossary(NamedTuple):

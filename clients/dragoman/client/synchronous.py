@@ -6,15 +6,16 @@ import itertools
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
 from dragoman.client import calls, methods
 from dragoman.client.calls import Attempts, Id, Ledger, Options
+from dragoman.client.connection import DEFAULT_ADDRESS, Headers, Tls, metadata_source, open_channel
 from dragoman.client.methods import QueryOptions, Unary, Value
 from dragoman.client.queries import QueryResult
-from dragoman.client.results import Detection, Entry, Glossary, Model, Result
+from dragoman.client.results import Correction, Detection, Entry, Glossary, Model, Result
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -29,12 +30,20 @@ class Client:
 
     A call that fails raises TranslationError. An outage or a full queue is first retried, with
     growing pauses, up to `retries` times and never past the call's `timeout` in seconds.
+    `headers` is asked for more metadata at each attempt, such as a request id or a trace's parent.
     """
 
     def __init__(
-        self, address: str = calls.DEFAULT_ADDRESS, *, retries: int = calls.DEFAULT_RETRIES
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        retries: int = calls.DEFAULT_RETRIES,
+        token: str | None = None,
+        tls: Tls | None = None,
+        headers: Headers | None = None,
     ) -> None:
-        self._channel = grpc.insecure_channel(address, calls.CHANNEL_OPTIONS)
+        self._metadata = metadata_source(token, headers)
+        self._channel = open_channel(grpc, address, tls)
         self._stub = TranslationServiceStub(self._channel)
         self._retries = retries
 
@@ -68,7 +77,9 @@ class Client:
         remaining, reading = iter(items), threading.Lock()
         while True:
             requests = _requests(ledger, remaining, reading)
-            call = self._stub.StreamTranslate(requests, timeout=attempts.timeout)
+            call = self._stub.StreamTranslate(
+                requests, timeout=attempts.timeout, metadata=self._metadata()
+            )
             try:
                 for response in call:
                     attempts.failures = 0
@@ -123,6 +134,22 @@ class Client:
     def delete_glossary(self, name: str, *, timeout: float | None = None) -> None:
         return self._call(methods.delete_glossary(name), timeout)
 
+    def submit_feedback(
+        self,
+        corrections: Iterable[Correction],
+        *,
+        source: str,
+        target: str,
+        engine: str | None = None,
+        timeout: float | None = None,
+    ) -> float:
+        """Gives the BLEU of these translations against their corrections."""
+        return self._call(methods.submit_feedback(corrections, source, target, engine), timeout)
+
+    def call(self, method: str, request: Any, *, timeout: float | None = None) -> Any:
+        """Any unary method by its name, with the messages of dragoman.v1."""
+        return self._call(Unary(method, request, lambda response: response), timeout)
+
     def close(self) -> None:
         self._channel.close()
 
@@ -136,7 +163,9 @@ class Client:
         attempts, method = Attempts(timeout, self._retries), getattr(self._stub, unary.method)
         while True:
             try:
-                return unary.read(method(unary.request, timeout=attempts.timeout))
+                return unary.read(
+                    method(unary.request, timeout=attempts.timeout, metadata=self._metadata())
+                )
             except grpc.RpcError as failure:
                 time.sleep(attempts.pause_after(failure))
 

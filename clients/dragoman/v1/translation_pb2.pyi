@@ -412,3 +412,157 @@ class DeleteGlossaryRequest(_message.Message):
 class DeleteGlossaryResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class SubmitFeedbackRequest(_message.Message):
+    __slots__ = ("source_language_code", "target_language_code", "corrections", "engine")
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    source_language_code: str
+    target_language_code: str
+    corrections: _containers.RepeatedCompositeFieldContainer[Correction]
+    engine: Engine
+    def __init__(self, source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., corrections: _Optional[_Iterable[_Union[Correction, _Mapping]]] = ..., engine: _Optional[_Union[Engine, str]] = ...) -> None: ...
+
+class Correction(_message.Message):
+    __slots__ = ("source", "translation", "corrected")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TRANSLATION_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    translation: str
+    corrected: str
+    def __init__(self, source: _Optional[str] = ..., translation: _Optional[str] = ..., corrected: _Optional[str] = ...) -> None: ...
+
+class SubmitFeedbackResponse(_message.Message):
+    __slots__ = ("bleu",)
+    BLEU_FIELD_NUMBER: _ClassVar[int]
+    bleu: float
+    def __init__(self, bleu: _Optional[float] = ...) -> None: ...
+
+class CanaryRun(_message.Message):
+    __slots__ = ("reference_set", "digest", "source_language_code", "target_language_code", "engine", "model", "model_version", "end_seconds", "bleu", "chrf", "translations")
+    REFERENCE_SET_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    END_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    BLEU_FIELD_NUMBER: _ClassVar[int]
+    CHRF_FIELD_NUMBER: _ClassVar[int]
+    TRANSLATIONS_FIELD_NUMBER: _ClassVar[int]
+    reference_set: str
+    digest: str
+    source_language_code: str
+    target_language_code: str
+    engine: Engine
+    model: str
+    model_version: str
+    end_seconds: float
+    bleu: float
+    chrf: float
+    translations: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, reference_set: _Optional[str] = ..., digest: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ..., end_seconds: _Optional[float] = ..., bleu: _Optional[float] = ..., chrf: _Optional[float] = ..., translations: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Canary(_message.Message):
+    __slots__ = ("latest", "baseline", "difference", "difference_low", "difference_high", "regressions")
+    LATEST_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_LOW_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_HIGH_FIELD_NUMBER: _ClassVar[int]
+    REGRESSIONS_FIELD_NUMBER: _ClassVar[int]
+    latest: CanaryRun
+    baseline: CanaryRun
+    difference: float
+    difference_low: float
+    difference_high: float
+    regressions: _containers.RepeatedCompositeFieldContainer[Regression]
+    def __init__(self, latest: _Optional[_Union[CanaryRun, _Mapping]] = ..., baseline: _Optional[_Union[CanaryRun, _Mapping]] = ..., difference: _Optional[float] = ..., difference_low: _Optional[float] = ..., difference_high: _Optional[float] = ..., regressions: _Optional[_Iterable[_Union[Regression, _Mapping]]] = ...) -> None: ...
+
+class Regression(_message.Message):
+    __slots__ = ("source", "reference", "baseline", "latest")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    LATEST_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    reference: str
+    baseline: str
+    latest: str
+    def __init__(self, source: _Optional[str] = ..., reference: _Optional[str] = ..., baseline: _Optional[str] = ..., latest: _Optional[str] = ...) -> None: ...
+
+class ListCanariesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListCanariesResponse(_message.Message):
+    __slots__ = ("canaries",)
+    CANARIES_FIELD_NUMBER: _ClassVar[int]
+    canaries: _containers.RepeatedCompositeFieldContainer[Canary]
+    def __init__(self, canaries: _Optional[_Iterable[_Union[Canary, _Mapping]]] = ...) -> None: ...
+
+class AcceptBaselineRequest(_message.Message):
+    __slots__ = ("reference_set", "source_language_code", "target_language_code", "engine")
+    REFERENCE_SET_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    reference_set: str
+    source_language_code: str
+    target_language_code: str
+    engine: Engine
+    def __init__(self, reference_set: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ...) -> None: ...
+
+class AcceptBaselineResponse(_message.Message):
+    __slots__ = ("canaries",)
+    CANARIES_FIELD_NUMBER: _ClassVar[int]
+    canaries: _containers.RepeatedCompositeFieldContainer[Canary]
+    def __init__(self, canaries: _Optional[_Iterable[_Union[Canary, _Mapping]]] = ...) -> None: ...
+
+class Record(_message.Message):
+    __slots__ = ("tenant", "glossary", "baseline")
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    GLOSSARY_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    tenant: str
+    glossary: Glossary
+    baseline: CanaryRun
+    def __init__(self, tenant: _Optional[str] = ..., glossary: _Optional[_Union[Glossary, _Mapping]] = ..., baseline: _Optional[_Union[CanaryRun, _Mapping]] = ...) -> None: ...
+
+class ListRecordsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRecordsResponse(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetRecordRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class GetRecordResponse(_message.Message):
+    __slots__ = ("record",)
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    record: Record
+    def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ...) -> None: ...
+
+class PutRecordRequest(_message.Message):
+    __slots__ = ("record", "validate_only")
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    record: Record
+    validate_only: bool
+    def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ..., validate_only: bool = ...) -> None: ...
+
+class PutRecordResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

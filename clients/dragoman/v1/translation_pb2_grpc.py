@@ -29,7 +29,8 @@ class TranslationServiceStub(object):
     """Translates text for search.
 
     A call that fails carries a google.rpc.ErrorInfo whose domain is "dragoman". UNAVAILABLE and
-    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat.
+    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat, although repeated feedback
+    counts twice. A gateway that has tokens wants "authorization: Bearer SECRET" in the metadata.
     """
 
     def __init__(self, channel):
@@ -88,13 +89,44 @@ class TranslationServiceStub(object):
                 request_serializer=dragoman_dot_v1_dot_translation__pb2.PurgeCacheRequest.SerializeToString,
                 response_deserializer=dragoman_dot_v1_dot_translation__pb2.PurgeCacheResponse.FromString,
                 _registered_method=True)
+        self.SubmitFeedback = channel.unary_unary(
+                '/dragoman.v1.TranslationService/SubmitFeedback',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackResponse.FromString,
+                _registered_method=True)
+        self.ListCanaries = channel.unary_unary(
+                '/dragoman.v1.TranslationService/ListCanaries',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.ListCanariesRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.ListCanariesResponse.FromString,
+                _registered_method=True)
+        self.AcceptBaseline = channel.unary_unary(
+                '/dragoman.v1.TranslationService/AcceptBaseline',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.AcceptBaselineRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.AcceptBaselineResponse.FromString,
+                _registered_method=True)
+        self.ListRecords = channel.unary_unary(
+                '/dragoman.v1.TranslationService/ListRecords',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.ListRecordsRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.ListRecordsResponse.FromString,
+                _registered_method=True)
+        self.GetRecord = channel.unary_unary(
+                '/dragoman.v1.TranslationService/GetRecord',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.GetRecordRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.GetRecordResponse.FromString,
+                _registered_method=True)
+        self.PutRecord = channel.unary_unary(
+                '/dragoman.v1.TranslationService/PutRecord',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.PutRecordRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.PutRecordResponse.FromString,
+                _registered_method=True)
 
 
 class TranslationServiceServicer(object):
     """Translates text for search.
 
     A call that fails carries a google.rpc.ErrorInfo whose domain is "dragoman". UNAVAILABLE and
-    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat.
+    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat, although repeated feedback
+    counts twice. A gateway that has tokens wants "authorization: Bearer SECRET" in the metadata.
     """
 
     def Translate(self, request, context):
@@ -165,6 +197,47 @@ class TranslationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitFeedback(self, request, context):
+        """Scores translations against people's corrections. Only counts are kept, and no text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCanaries(self, request, context):
+        """Gives the latest run of each reference set through each engine, beside its baseline.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AcceptBaseline(self, request, context):
+        """Makes the latest runs the baselines.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRecords(self, request, context):
+        """Names all that is stored: every tenant's glossaries, and the baselines. For backups.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRecord(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutRecord(self, request, context):
+        """Stores a record, in place of any of the same name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TranslationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -218,6 +291,36 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     request_deserializer=dragoman_dot_v1_dot_translation__pb2.PurgeCacheRequest.FromString,
                     response_serializer=dragoman_dot_v1_dot_translation__pb2.PurgeCacheResponse.SerializeToString,
             ),
+            'SubmitFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitFeedback,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackResponse.SerializeToString,
+            ),
+            'ListCanaries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCanaries,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.ListCanariesRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.ListCanariesResponse.SerializeToString,
+            ),
+            'AcceptBaseline': grpc.unary_unary_rpc_method_handler(
+                    servicer.AcceptBaseline,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.AcceptBaselineRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.AcceptBaselineResponse.SerializeToString,
+            ),
+            'ListRecords': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRecords,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.ListRecordsRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.ListRecordsResponse.SerializeToString,
+            ),
+            'GetRecord': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRecord,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.GetRecordRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.GetRecordResponse.SerializeToString,
+            ),
+            'PutRecord': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutRecord,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.PutRecordRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.PutRecordResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'dragoman.v1.TranslationService', rpc_method_handlers)
@@ -230,7 +333,8 @@ class TranslationService(object):
     """Translates text for search.
 
     A call that fails carries a google.rpc.ErrorInfo whose domain is "dragoman". UNAVAILABLE and
-    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat.
+    RESOURCE_EXHAUSTED are worth retrying; every call is safe to repeat, although repeated feedback
+    counts twice. A gateway that has tokens wants "authorization: Bearer SECRET" in the metadata.
     """
 
     @staticmethod
@@ -493,6 +597,168 @@ class TranslationService(object):
             '/dragoman.v1.TranslationService/PurgeCache',
             dragoman_dot_v1_dot_translation__pb2.PurgeCacheRequest.SerializeToString,
             dragoman_dot_v1_dot_translation__pb2.PurgeCacheResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/SubmitFeedback',
+            dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.SubmitFeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCanaries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/ListCanaries',
+            dragoman_dot_v1_dot_translation__pb2.ListCanariesRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.ListCanariesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AcceptBaseline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/AcceptBaseline',
+            dragoman_dot_v1_dot_translation__pb2.AcceptBaselineRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.AcceptBaselineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/ListRecords',
+            dragoman_dot_v1_dot_translation__pb2.ListRecordsRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.ListRecordsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRecord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/GetRecord',
+            dragoman_dot_v1_dot_translation__pb2.GetRecordRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.GetRecordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutRecord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/PutRecord',
+            dragoman_dot_v1_dot_translation__pb2.PutRecordRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.PutRecordResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,33 +1,26 @@
-"""`dragoman translate`, `query` and `admin`: the commands that call the service."""
+"""`dragoman translate` and `query`."""
 
-import csv
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from dragoman.cli import files
-from dragoman.cli.connection import connect
+from dragoman.cli.connection import connect, read_entries, server_options
 from dragoman.pool.text_files import require_text
-
-if TYPE_CHECKING:
-    from dragoman.client import Entry
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
-_running = click.option(
-    "--server", metavar="HOST:PORT", default="localhost:50051", show_default=True
-)
 
 
 def _request_options(command: Command) -> Command:
     options = [
         click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
-        click.option("--server", metavar="HOST:PORT", help="Use a running gateway."),
+        server_options(default=None),
         click.option(
             "--model",
             "models",
@@ -56,16 +49,9 @@ def _connect(options: dict[str, Any], target: str) -> Any:
     if server and len(models) > 1:
         raise click.UsageError("With --server, give at most one --model.")
     if path := options.pop("glossary_file"):
-        options["glossary_entries"] = _entries(path, options["source"], target)
+        options["glossary_entries"] = read_entries(path, options["source"], target)
     options["model"] = models[0] if server and models else None
     return connect(server, config, *models)
-
-
-def _entries(path: Path, source: str, target: str) -> list["Entry"]:
-    from dragoman.client import Entry
-    from dragoman.text.glossary_files import read_glossary
-
-    return [Entry(e.source, e.target, e.whole_query) for e in read_glossary(path, source, target)]
 
 
 @click.command()
@@ -152,76 +138,3 @@ def query(text: str, targets: tuple[str, ...], form: str, policy: Any, **options
     else:
         body = plain(vars(result)) if form == "json" else {"query": result.elasticsearch(policy)}
         click.echo(json.dumps(body, ensure_ascii=False))
-
-
-@click.group()
-def admin() -> None:
-    """Manage a running service."""
-
-
-@admin.group()
-def cache() -> None:
-    """The cache of translations."""
-
-
-@cache.command()
-@_running
-def purge(server: str) -> None:
-    """Forget every cached translation, in Redis and in every gateway."""
-    with connect(server) as client:
-        client.purge_cache()
-    click.echo("The cache is purged.")
-
-
-@admin.group()
-def glossary() -> None:
-    """Stored glossaries."""
-
-
-@glossary.command()
-@click.argument("name")
-@click.argument("file", type=_PATH)
-@click.option("--from", "source", default="", metavar="LANGUAGE", help="[default: any]")
-@click.option("--to", "target", default="", metavar="LANGUAGE", help="[default: any]")
-@_running
-def put(name: str, file: Path, source: str, target: str, server: str) -> None:
-    """Store a CSV or TSV file, in place of any glossary of that name."""
-    entries = _entries(file, source, target)
-    with connect(server) as client:
-        client.put_glossary(name, entries, source=source, target=target)
-    click.echo(f"Stored {len(entries)} entries as {name}.")
-
-
-@glossary.command()
-@click.argument("name")
-@_running
-def get(name: str, server: str) -> None:
-    """Write a glossary as TSV, which `put` reads back."""
-    with connect(server) as client, files.writing("-") as output:
-        entries = client.get_glossary(name).entries
-        rows = [
-            (each.source, each.target, "query" if each.whole_query else "term") for each in entries
-        ]
-        csv.writer(output, "excel-tab", lineterminator="\n").writerows(
-            [("source", "target", "kind"), *rows]
-        )
-
-
-@glossary.command("list")
-@_running
-def list_glossaries(server: str) -> None:
-    """List each glossary's name, pair and number of entries."""
-    with connect(server) as client:
-        for each in client.list_glossaries():
-            click.echo(
-                f"{each.name}\t{each.source or 'any'} to {each.target or 'any'}\t{each.entry_count}"
-            )
-
-
-@glossary.command()
-@click.argument("name")
-@_running
-def delete(name: str, server: str) -> None:
-    """Delete a glossary."""
-    with connect(server) as client:
-        client.delete_glossary(name)

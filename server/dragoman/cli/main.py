@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dragoman.cli import client_commands, dictionary_commands, phrase_commands, training_commands
+from dragoman.cli import (
+    admin_commands,
+    client_commands,
+    dictionary_commands,
+    phrase_commands,
+    training_commands,
+)
 from dragoman.pool.errors import SetupError
 
 if TYPE_CHECKING:
@@ -105,7 +111,7 @@ def worker(supervised: bool, **flags: Any) -> None:
 for _command in (
     client_commands.translate,
     client_commands.query,
-    client_commands.admin,
+    admin_commands.admin,
     phrase_commands.decode,
     phrase_commands.score,
     phrase_commands.pack,
@@ -121,5 +127,4 @@ for _command in (
 def _service_settings(flags: dict[str, Any]) -> "Settings":
     from dragoman.cli.settings import load_settings
 
-    logging.getLogger("dragoman").setLevel(logging.INFO)
     return load_settings(flags.pop("config"), flags)

@@ -10,11 +10,12 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import prometheus_client
 import uvloop
 from prometheus_client import CollectorRegistry
 
+from dragoman.cli.monitoring import Monitor, start_logging, tracing
 from dragoman.cli.settings import Settings
 from dragoman.neural.settings import ModelSettings
 from dragoman.pool.engine import Engine
@@ -24,6 +25,9 @@ from dragoman.pool.queue import Producer
 from dragoman.pool.redis_queue import RedisConsumer, RedisProducer
 from dragoman.pool.worker import Worker
 from dragoman.pool.worker_metrics import WorkerMetrics
+
+if TYPE_CHECKING:
+    from dragoman.gateway.server import Setup
 
 GATEWAY_METRICS_PORT = 9464
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
@@ -36,8 +40,10 @@ def run_worker(settings: Settings, supervised: bool) -> None:
     if len(settings.models) != 1:
         raise SetupError("A worker runs one model; choose it with --model.")
     consumer = RedisConsumer(_require_redis(settings), settings.lease_seconds)
-    metrics = WorkerMetrics(_export_metrics(settings.host, settings.metrics_port))
-    worker = Worker(_open_engine(settings.models[0], settings), consumer, metrics)
+    start_logging(settings.log_format)
+    monitor = Monitor(settings.host, settings.metrics_port)
+    engine = _open_engine(settings.models[0], settings)
+    monitor.subject = worker = Worker(engine, consumer, WorkerMetrics(monitor.registry))
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: worker.drain())
 
@@ -50,40 +56,53 @@ def run_worker(settings: Settings, supervised: bool) -> None:
 
     if supervised:
         threading.Thread(target=follow_supervisor, daemon=True).start()
-    worker.run()
+    with tracing("dragoman-worker"):
+        worker.run()
 
 
 def run_gateway(settings: Settings, with_workers: bool) -> None:
+    from dragoman.gateway.server import Setup
+
     if not with_workers:
         _require_redis(settings)
+    start_logging(settings.log_format)
+    setup = Setup.read(settings)
     port = GATEWAY_METRICS_PORT if settings.metrics_port is None else settings.metrics_port
-    registry = _export_metrics(settings.host, port)
+    monitor = Monitor(settings.host, port)
     engines = _open_engines(settings) if with_workers and not settings.redis else []
 
     async def serve() -> None:
         stop = asyncio.Event()
-        async with _service(settings, engines, with_workers, registry) as address:
+        async with _service(settings, setup, engines, with_workers, monitor) as address:
             for number in _STOP_SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
             _log.info("Listening for gRPC on %s", address)
             await stop.wait()
             _log.info("Draining")
 
-    uvloop.run(serve())
+    with tracing("dragoman-gateway"):
+        uvloop.run(serve())
 
 
 @contextlib.contextmanager
 def private_service(settings: Settings) -> Iterator[str]:
     """The whole service inside this process, on a free loopback port. Gives its address."""
-    private = {
-        "host": "127.0.0.1",
-        "port": 0,
-        "http_port": None,
-        "redis": None,
-        "cache_redis": None,
-    }
-    settings = settings.model_copy(update=private | {"drain_seconds": 0})
-    service = _service(settings, _open_engines(settings), True, CollectorRegistry())
+    from dragoman.gateway.server import Setup
+
+    unset = (
+        "http_port",
+        "redis",
+        "cache_redis",
+        "tokens_file",
+        "tls_cert",
+        "tls_key",
+        "tls_client_ca",
+    )
+    zero = "port", "drain_seconds", "canary_seconds", "agreement_sample"
+    private = {"host": "127.0.0.1", **dict.fromkeys(unset), **dict.fromkeys(zero, 0)}
+    settings = settings.model_copy(update=private)
+    setup, monitor = Setup.read(settings), Monitor(settings.host, None)
+    service = _service(settings, setup, _open_engines(settings), True, monitor)
     loop = uvloop.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
@@ -100,7 +119,7 @@ def private_service(settings: Settings) -> Iterator[str]:
 
 @contextlib.asynccontextmanager
 async def _service(
-    settings: Settings, engines: list[Engine], with_workers: bool, registry: CollectorRegistry
+    settings: Settings, setup: "Setup", engines: list[Engine], with_workers: bool, monitor: Monitor
 ) -> AsyncIterator[str]:
     """The workers start before the gateway and stop after it, so that it drains in full."""
     from dragoman.cli.supervisor import worker_processes
@@ -110,12 +129,13 @@ async def _service(
         producer: Producer
         if settings.redis is None:
             producer = local = LocalProducer()
-            await stack.enter_async_context(_worker_threads(engines, local, registry))
+            await stack.enter_async_context(_worker_threads(engines, local, monitor.registry))
         else:
             producer = RedisProducer(settings.redis)
             if with_workers:
                 await stack.enter_async_context(worker_processes(settings))
-        gateway = Gateway(settings, producer, registry, settings.redis, settings.cache_redis)
+        gateway = Gateway(setup, producer, monitor.registry, settings.redis, settings.cache_redis)
+        monitor.subject = gateway
         yield await stack.enter_async_context(gateway.running())
 
 
@@ -165,19 +185,3 @@ def _require_redis(settings: Settings) -> str:
             "Gateways and workers meet in Redis; give --redis, or run `dragoman serve`."
         )
     return settings.redis
-
-
-def _export_metrics(host: str, port: int | None) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    if port is not None:
-        prometheus_client.disable_created_metrics()
-        prometheus_client.ProcessCollector(registry=registry)
-        try:
-            server, _ = prometheus_client.start_http_server(port, host, registry)
-        except OSError as error:
-            raise SetupError(
-                f"Cannot serve metrics on {host}:{port} ({error.strerror}); "
-                "give another --metrics-port."
-            ) from error
-        _log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
-    return registry

@@ -23,7 +23,7 @@ class _Child:
 
     def __init__(self, model: ModelSettings, settings: Settings) -> None:
         self._path = model.path
-        wanted = {"redis", "lease_seconds", *DeviceSettings.model_fields}
+        wanted = {"redis", "lease_seconds", "log_format", *DeviceSettings.model_fields}
         values = settings.model_dump(include=wanted, exclude_none=True)
         values |= {"models": json.dumps([model.model_dump()]), "metrics_port": "", "config": ""}
         # In the environment, because a command line would show the Redis password to all.

@@ -84,6 +84,8 @@ class Cache:
     async def tidy(self) -> None:
         """Drops what has expired, or everything if any gateway has purged the cache."""
         self._memory.expire()
+        if self._shared:
+            await self._shared.make_room()
         generation = await self._shared.generation() if self._shared else None
         if generation not in (None, self._generation):
             self._generation = generation

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any
 
+from dragoman.gateway.calls import Call
 from dragoman.gateway.dispatcher import Dispatcher, Outcome
 from dragoman.gateway.order import Order
 from dragoman.gateway.redis_cache import Key
@@ -73,7 +74,8 @@ class Backfill:
             if len(self._running) >= _OWED_AT_ONCE:
                 break
             if key[0].route[:2] in idle and (order := self._owed.pop(key)) and not is_cached(key):
-                waiter = self._dispatcher.request(order, key[1], time.monotonic() + _OWED_SECONDS)
+                call = Call(time.monotonic() + _OWED_SECONDS)
+                waiter = self._dispatcher.request(order, key[1], call)
                 asyncio.get_running_loop().call_later(_OWED_SECONDS, waiter.cancel)
                 waiter.add_done_callback(self._running.discard)
                 self._running.add(waiter)

@@ -1,7 +1,7 @@
 """LibreTranslate's API over the same handlers, and a page for trying things out."""
 
 import contextlib
-import math
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from importlib import resources
@@ -12,11 +12,10 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from grpc import StatusCode
 
-from dragoman.gateway.errors import RefusalError, as_refusal, invalid
-from dragoman.gateway.metrics import Metrics
-from dragoman.gateway.resolver import Call
+from dragoman.gateway.calls import Call, Reception
+from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.router import Router
-from dragoman.gateway.service import TranslationService
+from dragoman.gateway.service import TranslationService, required_right
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.pool.engine import MAX_BEAM_SIZE
 from dragoman.pool.errors import SetupError
@@ -27,10 +26,15 @@ Fields = Mapping[str, Any]
 
 _STATUSES = {
     StatusCode.INVALID_ARGUMENT: 400,
+    StatusCode.UNAUTHENTICATED: 401,
+    StatusCode.PERMISSION_DENIED: 403,
     StatusCode.NOT_FOUND: 404,
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.UNAVAILABLE: 503,
 }
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_METHODS = {"/suggest": "SubmitFeedback"}  # whose right a path needs, if not Translate's
+_STRANGER_BYTES = 1 << 20
 _PAGE = {"": "text/html", "page.js": "text/javascript", "page.css": "text/css"}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'",
@@ -39,19 +43,22 @@ _PAGE_HEADERS = {
 
 
 class HttpApi:
-    def __init__(self, service: TranslationService, router: Router, metrics: Metrics) -> None:
+    def __init__(self, service: TranslationService, router: Router, reception: Reception) -> None:
         self._service = service
         self._router = router
-        self._metrics = metrics
+        self._reception = reception
 
     @contextlib.asynccontextmanager
-    async def running(self, settings: GatewaySettings) -> AsyncIterator[int]:
+    async def running(
+        self, settings: GatewaySettings, tls: ssl.SSLContext | None
+    ) -> AsyncIterator[int]:
         """Gives the port."""
         app = web.Application(client_max_size=settings.max_message_bytes)
         for path, answer in {
             "/translate": self._translate,
             "/detect": self._detect,
             "/languages": self._languages,
+            "/suggest": self._suggest,
             "/try/text": self._try_text,
             "/try/query": self._try_query,
         }.items():
@@ -67,7 +74,9 @@ class HttpApi:
         await runner.setup()
         try:
             try:
-                await web.TCPSite(runner, settings.host, settings.http_port).start()
+                await web.TCPSite(
+                    runner, settings.host, settings.http_port, ssl_context=tls
+                ).start()
             except OSError as error:
                 place = f"{settings.host}:{settings.http_port}"
                 raise SetupError(
@@ -78,22 +87,34 @@ class HttpApi:
             await runner.cleanup()
 
     def _handler(
-        self, path: str, answer: Callable[[Fields], Awaitable[object]]
+        self, path: str, answer: Callable[[Fields, Call], Awaitable[object]]
     ) -> Callable[[web.Request], Awaitable[web.Response]]:
+        reception, right = self._reception, required_right(_METHODS.get(path, "Translate"))
+
         async def handle(request: web.Request) -> web.Response:
+            headers = {name.lower(): value for name, value in request.headers.items()}
+            call, fields = reception.new_call(headers), None
+            if reception.tokens.are_required and "authorization" not in headers:
+                # LibreTranslate's clients send their key in the body. A stranger's must be small.
+                with contextlib.suppress(RefusalError):
+                    fields = await _fields(request.clone(client_max_size=_STRANGER_BYTES))
+                    if key := fields.get("api_key"):
+                        headers["authorization"] = f"Bearer {key}"
+
+            async def work() -> object:
+                return await answer(await _fields(request) if fields is None else fields, call)
+
             try:
-                body, code = await answer(await _fields(request)), StatusCode.OK
-            except Exception as error:
-                refusal = as_refusal(error)
-                body, code = {"error": str(refusal)}, refusal.code
-            self._metrics.ended(f"HTTP {path}", code)
-            return web.json_response(
-                body, status=200 if code == StatusCode.OK else _STATUSES.get(code, 500)
-            )
+                body = await reception.attend(f"HTTP {path}", right, headers, call, work)
+                status = 200
+            except RefusalError as refusal:
+                body, status = {"error": str(refusal)}, _STATUSES.get(refusal.code, 500)
+            extra = {"X-Request-Id": call.request_id, **_ADVICE.get(status, {})}
+            return web.json_response(body, status=status, headers=extra)
 
         return handle
 
-    async def _translate(self, fields: Fields) -> object:
+    async def _translate(self, fields: Fields, call: Call) -> object:
         texts, kind = fields.get("q"), _text(fields, "format", "text").lower()
         is_batch = isinstance(texts, list)
         texts = texts if isinstance(texts, list) else [_text(fields, "q")]
@@ -107,7 +128,7 @@ class HttpApi:
         )
         request.options.format = api.FORMAT_HTML if kind == "html" else api.FORMAT_UNSPECIFIED
         request.options.n_best = min(int(extra) + 1, MAX_BEAM_SIZE) if int(extra) else 0
-        results = (await self._service.Translate(request, Call(math.inf))).results
+        results = (await self._service.answer("Translate", request, call)).results
         for error in (result.error for result in results if result.HasField("error")):
             raise RefusalError.from_message(error)
         found = [result.translation for result in results]
@@ -118,42 +139,45 @@ class HttpApi:
             body["alternatives"] = [[other.text for other in each.hypotheses[1:]] for each in found]
         return body if is_batch else {key: values[0] for key, values in body.items()}
 
-    async def _detect(self, fields: Fields) -> object:
+    async def _detect(self, fields: Fields, call: Call) -> object:
         request = api.DetectLanguageRequest(texts=[_text(fields, "q")])
-        return list(
-            map(
-                _detection, (await self._service.DetectLanguage(request, Call(math.inf))).detections
-            )
-        )
+        reply = await self._service.answer("DetectLanguage", request, call)
+        return list(map(_detection, reply.detections))
 
-    async def _languages(self, fields: Fields) -> object:
+    async def _suggest(self, fields: Fields, call: Call) -> object:
+        request = api.SubmitFeedbackRequest(
+            source_language_code=_text(fields, "source"),
+            target_language_code=_text(fields, "target"),
+            corrections=[api.Correction(source=_text(fields, "q"), corrected=_text(fields, "s"))],
+        )
+        await self._service.answer("SubmitFeedback", request, call)
+        return {"success": True}
+
+    async def _languages(self, fields: Fields, call: Call) -> object:
+        call.caller.spend(1)
         targets = self._router.reachable()
         return [
             {"code": code, "name": language_name(code), "targets": targets[code]}
             for code in targets
         ]
 
-    async def _try_text(self, fields: Fields) -> object:
-        return await _timed(self._service.Translate, fields, api.TranslateRequest())
+    async def _try_text(self, fields: Fields, call: Call) -> object:
+        return await self._timed("Translate", fields, api.TranslateRequest(), call)
 
-    async def _try_query(self, fields: Fields) -> object:
-        return await _timed(self._service.TranslateQuery, fields, api.TranslateQueryRequest())
+    async def _try_query(self, fields: Fields, call: Call) -> object:
+        return await self._timed("TranslateQuery", fields, api.TranslateQueryRequest(), call)
 
-
-async def _timed(
-    method: Callable[[Any, Call], Awaitable[Message]], fields: Fields, request: Message
-) -> object:
-    try:
-        json_format.ParseDict(dict(fields), request)
-    except json_format.ParseError:
-        raise invalid(
-            "BAD_MESSAGE", "The body does not fit the request; see the .proto file."
-        ) from None
-    started = time.perf_counter()
-    reply = await method(request, Call(math.inf))
-    return json_format.MessageToDict(reply) | {
-        "milliseconds": 1000 * (time.perf_counter() - started)
-    }
+    async def _timed(self, method: str, fields: Fields, request: Message, call: Call) -> object:
+        try:
+            json_format.ParseDict({k: v for k, v in fields.items() if k != "api_key"}, request)
+        except json_format.ParseError:
+            raise invalid(
+                "BAD_MESSAGE", "The body does not fit the request; see the .proto file."
+            ) from None
+        started = time.perf_counter()
+        reply = await self._service.answer(method, request, call)
+        milliseconds = 1000 * (time.perf_counter() - started)
+        return json_format.MessageToDict(reply) | {"milliseconds": milliseconds}
 
 
 async def _fields(request: web.Request) -> Fields:

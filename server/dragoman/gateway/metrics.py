@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from dragoman.gateway.router import Route
+from dragoman.gateway.router import Route, pairs_of
 from dragoman.pool.queue import PRIORITIES, QueueName
 from dragoman.pool.v1.job_pb2 import Reply
-from dragoman.v1.translation_pb2 import Engine, Model
+from dragoman.v1.translation_pb2 import Engine, Mark, Model
 
 Metric = TypeVar("Metric", Counter, Gauge)
 
@@ -18,6 +18,15 @@ Metric = TypeVar("Metric", Counter, Gauge)
 _SECONDS = [step * 10.0**power for power in range(-4, 2) for step in (0.5, 1, 2.5)] + [60, 150]
 _SIZES = [2**power for power in range(10)]
 _ROUTE = ["engine", "source", "target"]
+_FEW_PAIRS = 16
+
+
+class Tally(NamedTuple):
+    """Some texts that were answered together."""
+
+    route: Route
+    texts: int
+    marks: tuple[Mark, ...]  # of each text in turn
 
 
 class Metrics:
@@ -33,7 +42,7 @@ class Metrics:
 
         request = seconds("request_seconds", "A successful call, or one text of a stream")
         requests = define(Counter, "requests", "Calls, and texts of streams", "method", "status")
-        self._request = cache(lambda route: request.labels(*_labels(route)))
+        self._request = cache(lambda route: request.labels(*route_labels(route)))
         self._requests = cache(lambda method, code: requests.labels(method, code.name))
         self._wait = seconds("queue_wait_seconds", "From a sentence's submission to its start")
         self._compute = seconds("compute_seconds", "From a sentence's start to its translation")
@@ -46,6 +55,10 @@ class Metrics:
         )
         self._tokens = define(Counter, "tokens", "Tokens translated", *_ROUTE, "side")
         self._fallbacks = define(Counter, "fallbacks", "Texts given a stand-in", *_ROUTE)
+        texts = define(Counter, "texts", "Texts answered", *_ROUTE)
+        self._texts = cache(lambda route: texts.labels(*route_labels(route)))
+        self._marks = define(Counter, "marked_texts", "Texts with a mark", *_ROUTE, "mark")
+        self._unknown = define(Counter, "unknown_words", "Words passed through", *_ROUTE)
         lookups = define(Counter, "cache_lookups", "Sentences looked up", "tier", "result")
         self.memory_hits = lookups.labels("memory", "hit")
         self.memory_misses = lookups.labels("memory", "miss")
@@ -57,28 +70,50 @@ class Metrics:
         )
         self._workers = define(Gauge, "live_workers", "Workers", "engine", "model", "version")
 
-    def succeeded(self, route: Route, seconds: float) -> None:
-        self._request(route).observe(seconds)
+    def succeeded(self, tally: Tally, seconds: float) -> None:
+        self._request(tally.route).observe(seconds)
+        self._texts(tally.route).inc(tally.texts)
+        for mark in tally.marks:
+            self._marks.labels(*route_labels(tally.route), _mark_name(mark)).inc()
+
+    def expect(self, route: Route) -> None:
+        """Starts counters at zero. Prometheus sees no increase in a series' first sample."""
+        labels = route_labels(route)
+        self._texts(route), self._fallbacks.labels(*labels), self._unknown.labels(*labels)
+        for mark in Mark.values()[1:]:
+            self._marks.labels(*labels, _mark_name(mark))
 
     def fell_back(self, route: Route, texts: int) -> None:
-        self._fallbacks.labels(*_labels(route)).inc(texts)
+        self._fallbacks.labels(*route_labels(route)).inc(texts)
 
     def ended(self, method: str, code: StatusCode) -> None:
         self._requests(method, code).inc()
 
     def translated(self, route: Route, reply: Reply) -> None:
-        labels = _labels(route)
+        labels = route_labels(route)
         self._wait.labels(*labels).observe(reply.queue_seconds)
         self._compute.labels(*labels).observe(reply.compute_seconds)
         self._batch_size.labels(labels[0]).observe(reply.batch_size)
         self._tokens.labels(*labels, "source").inc(reply.source_tokens)
         self._tokens.labels(*labels, "target").inc(reply.target_tokens)
+        if reply.output.unknown_words:
+            self._unknown.labels(*labels).inc(len(reply.output.unknown_words))
 
     def surveyed(self, models: Iterable[Model], depths: Mapping[QueueName, int]) -> None:
-        workers = {(_name(m.engine), m.name, m.version): m.worker_count for m in models}
+        workers = {(engine_name(m.engine), m.name, m.version): m.worker_count for m in models}
         _set_all(self._workers, workers)
         named = {(q.model, q.version, PRIORITIES[q.priority]): n for q, n in depths.items()}
         _set_all(self._depth, named)
+
+
+def usual_routes(models: Iterable[Model]) -> list[Route]:
+    """Leaves out the thousands of pairs of a many-to-many model."""
+    return [
+        Route(model.name, model.version, model.engine, *pair)
+        for model in models
+        if len(pairs := pairs_of(model)) <= _FEW_PAIRS
+        for pair in pairs
+    ]
 
 
 def _set_all(gauge: Gauge, values: Mapping[tuple[str, str, str], int]) -> None:
@@ -90,9 +125,13 @@ def _set_all(gauge: Gauge, values: Mapping[tuple[str, str, str], int]) -> None:
             gauge.remove(*gone)
 
 
-def _name(engine: Engine) -> str:
+def engine_name(engine: Engine) -> str:
     return Engine.Name(engine).removeprefix("ENGINE_").lower()
 
 
-def _labels(route: Route) -> tuple[str, str, str]:
-    return _name(route.engine), route.source, route.target
+def _mark_name(mark: int) -> str:
+    return Mark.Name(mark).removeprefix("MARK_").lower()
+
+
+def route_labels(route: Route) -> tuple[str, str, str]:
+    return engine_name(route.engine), route.source, route.target

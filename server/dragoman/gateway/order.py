@@ -18,6 +18,7 @@ Routes = Mapping[api.Engine, Route]
 class Recipe(NamedTuple):
     """All that decides a sentence's translation, and so, with the sentence, its cache key."""
 
+    tenant: str  # or `cached` would tell one tenant what another had asked
     route: Route
     beam_size: int
     n_best: int  # at least 1
@@ -45,7 +46,7 @@ class Planner:
         self._router = router
 
     def order(
-        self, source: str, target: str, options: api.Options, priority: api.Priority
+        self, tenant: str, source: str, target: str, options: api.Options, priority: api.Priority
     ) -> Order | None:
         """None if the two languages are the same."""
         _check(options)
@@ -53,8 +54,12 @@ class Planner:
             return None
         priority, n_best = options.priority or priority, options.n_best or 1
         *before, last = self._router.legs(source, target, options.model)
-        order = _leg(last, options, priority, n_best)
-        return _leg(before[0], options, priority, 1)._replace(onward=order) if before else order
+        order = _leg(tenant, last, options, priority, n_best)
+        return (
+            _leg(tenant, before[0], options, priority, 1)._replace(onward=order)
+            if before
+            else order
+        )
 
     def can_translate(self, source: str, targets: Sequence[str], model: str) -> bool:
         """Into all of the targets but itself, of which there is at least one."""
@@ -90,10 +95,14 @@ def _check(options: api.Options) -> None:
         raise invalid("BAD_OPTION", f"format is {options.format}; use text or HTML.")
 
 
-def _leg(routes: Routes, options: api.Options, priority: api.Priority, n_best: int) -> Order:
+def _leg(
+    tenant: str, routes: Routes, options: api.Options, priority: api.Priority, n_best: int
+) -> Order:
     def by(route: Route, fallback: Order | None = None) -> Order:
         beam_size = options.beam_size or max(DEFAULT_BEAM_SIZE, n_best)
-        recipe = Recipe(route, beam_size if route.engine == api.ENGINE_NEURAL else 0, n_best)
+        recipe = Recipe(
+            tenant, route, beam_size if route.engine == api.ENGINE_NEURAL else 0, n_best
+        )
         return Order(recipe, options.n_best > 0, priority, not options.no_store, fallback)
 
     neural, phrase = routes.get(api.ENGINE_NEURAL), routes.get(api.ENGINE_PHRASE)

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from dragoman.gateway.cache import Answer
+from dragoman.gateway.calls import Call
 from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.languages import is_automatic
 from dragoman.gateway.order import Order, Recipe
 from dragoman.gateway.query_weights import Limits, cap_clauses, cut, weigh_hypotheses
-from dragoman.gateway.resolver import Call
 from dragoman.gateway.translator import Translator
 from dragoman.pool.edits import WORD, Edit, without_overlaps
 from dragoman.pool.engine import MAX_BEAM_SIZE
@@ -88,8 +88,9 @@ async def _into(
     limits: Limits,
     call: Call,
 ) -> api.QueryTranslation:
-    order = translator.planner.order(source, target, options, api.PRIORITY_INTERACTIVE)
-    glossaries = translator.glossaries.chosen(options, source, target)
+    tenant = call.caller.tenant
+    order = translator.planner.order(tenant, source, target, options, api.PRIORITY_INTERACTIVE)
+    glossaries = translator.glossaries.chosen(tenant, options, source, target)
     overrides = [_override(glossaries, text) if order else text for text in texts]
     wanted = [text for text, override in zip(texts, overrides, strict=True) if override is None]
     terms = {text: _terms(glossaries, text) for text in wanted}
@@ -144,7 +145,8 @@ async def _word_table(
     )
     if pack is None or not translator.router.is_live(pack):
         return None
-    lookup = Order(Recipe(pack, 0, MAX_BEAM_SIZE, TASK_TERM), False, order.priority, order.store)
+    recipe = Recipe(call.caller.tenant, pack, 0, MAX_BEAM_SIZE, TASK_TERM)
+    lookup = Order(recipe, False, order.priority, order.store)
     try:
         [found] = await translator.resolver.resolve(lookup, [words], call)
     except RefusalError:

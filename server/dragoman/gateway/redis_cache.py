@@ -10,7 +10,13 @@ from contextlib import contextmanager
 
 from dragoman.gateway.order import Recipe
 from dragoman.pool.queue import QueueDownError
-from dragoman.pool.redis_connection import as_queue_down, connect_async
+from dragoman.pool.redis_connection import (
+    as_queue_down,
+    connect_async,
+    disconnect,
+    is_cluster,
+    memory_reports,
+)
 
 Key = tuple[Recipe, str]
 
@@ -18,13 +24,18 @@ _ENTRY = "dragoman:cache:entry:"
 _INDEX = "dragoman:cache:index"  # the entries by age, to bound their number on any Redis
 _GENERATION = "dragoman:cache:generation"  # changes with each purge
 _TIMEOUT = 1.0
+_BATCH = 5000
+_ROOMY, _CROWDED = 0.6, 0.7  # shares of maxmemory at which it shrinks, and stops writing
 _REST_SECONDS = 5.0  # after a failure, so that a hung cache delays few requests
 
 _log = logging.getLogger(__name__)
 
 
 class RedisCache:
-    def __init__(self, url: str, max_entries: int, ttl: float) -> None:
+    def __init__(self, url: str, max_entries: int, ttl: float, shares_server: bool) -> None:
+        """On the queue's server it gives way before memory runs out, so nothing else is evicted."""
+        self._shares_server = shares_server
+        self._crowded = False
         self._redis = connect_async(url, _TIMEOUT)
         self._max_entries = max_entries
         self._ttl = ttl
@@ -34,11 +45,12 @@ class RedisCache:
         found: Sequence[bytes | None] = [None] * len(keys)
         if keys and self._max_entries and self._available:
             with self._failure_as_miss():
-                found = await self._redis.mget([_entry_key(key) for key in keys])
+                get = self._redis.mget_nonatomic if is_cluster(self._redis) else self._redis.mget
+                found = await get([_entry_key(key) for key in keys])
         return found
 
     async def put(self, entries: Mapping[Key, bytes]) -> None:
-        if not (self._max_entries and self._available):
+        if self._crowded or not (self._max_entries and self._available):
             return
         now, milliseconds = time.time(), max(round(self._ttl * 1000), 1)
         named = {_entry_key(key): entry for key, entry in entries.items()}
@@ -49,8 +61,16 @@ class RedisCache:
         pipeline.zremrangebyscore(_INDEX, "-inf", now - self._ttl).zcard(_INDEX)
         with self._failure_as_miss():
             excess = (await pipeline.execute())[-1] - self._max_entries
-            if excess > 0 and (oldest := await self._redis.zpopmin(_INDEX, min(excess, 10_000))):
-                await self._redis.unlink(*(name for name, _ in oldest))
+            await self._drop_oldest(excess)
+
+    async def make_room(self) -> None:
+        if self._shares_server and self._available:
+            with self._failure_as_miss():
+                reports = [r for r in await memory_reports(self._redis) if r.get("maxmemory")]
+                used = max((r["used_memory"] / r["maxmemory"] for r in reports), default=0)
+                self._crowded = used > _CROWDED
+                if used > _ROOMY:
+                    await self._drop_oldest(await self._redis.zcard(_INDEX) // 16 + 1)
 
     async def generation(self) -> bytes | None:
         """None if it cannot be read."""
@@ -61,15 +81,22 @@ class RedisCache:
 
     async def purge(self) -> None:
         with as_queue_down():
-            cursor = None
-            while cursor != 0:
-                cursor, names = await self._redis.scan(cursor or 0, f"{_ENTRY}*", 5000)
-                await self._redis.unlink(_INDEX, *names)
+            names = []
+            async for name in self._redis.scan_iter(f"{_ENTRY}*", _BATCH):
+                names.append(name)
+                if len(names) == _BATCH:
+                    await self._redis.unlink(*names)
+                    names.clear()
+            await self._redis.unlink(_INDEX, *names)
             # Last, so that no gateway refills its memory from entries that are about to go.
             await self._redis.set(_GENERATION, uuid.uuid4().hex)
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await disconnect(self._redis)
+
+    async def _drop_oldest(self, count: int) -> None:
+        if count > 0 and (oldest := await self._redis.zpopmin(_INDEX, min(count, _BATCH))):
+            await self._redis.unlink(*(name for name, _ in oldest))
 
     @property
     def _available(self) -> bool:

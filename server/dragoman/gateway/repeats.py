@@ -8,19 +8,20 @@ cache change.
 import time
 from typing import NamedTuple
 
-from dragoman.gateway.resolver import Call
-from dragoman.gateway.router import Route
+from dragoman.gateway.calls import Call
+from dragoman.gateway.metrics import Tally
 
 _MOST_BYTES = 4096  # of a request with its reply
 _SHARE = 0.125  # of the memory cache's size, in addition to it
-_OVERHEAD = 400
+_OVERHEAD = 600
 
 
 class Repeat(NamedTuple):
     reply: bytes
     expires: float
-    route: Route
+    tallies: list[Tally]
     sentences: int
+    cost: int  # against a rate limit
 
 
 class Repeats:
@@ -28,18 +29,22 @@ class Repeats:
         self.epoch = 0
         self._budget = cache_bytes * _SHARE
         self._used = 0
-        self._replies: dict[tuple[str, bytes], Repeat] = {}
+        self._replies: dict[tuple[str, str, bytes], Repeat] = {}
         self._first_expiry = float("inf")
 
-    def find(self, method: str, request: bytes) -> Repeat | None:
-        repeat = self._replies.get((method, request)) if len(request) < _MOST_BYTES else None
+    def find(self, tenant: str, method: str, request: bytes) -> Repeat | None:
+        repeat = (
+            self._replies.get((tenant, method, request)) if len(request) < _MOST_BYTES else None
+        )
         return repeat if repeat and repeat.expires > time.time() else None
 
-    def keep(self, method: str, request: bytes, reply: bytes, call: Call, epoch: int) -> None:
+    def keep(
+        self, method: str, request: bytes, reply: bytes, call: Call, cost: int, epoch: int
+    ) -> None:
         """`epoch` is as it was when the call began. When full, it starts afresh."""
         size = len(request) + len(reply)
         if (
-            call.route
+            call.tallies
             and call.sentences
             and call.expires
             and size < _MOST_BYTES
@@ -47,7 +52,8 @@ class Repeats:
         ):
             if self._used + size + _OVERHEAD > self._budget:
                 self.forget()
-            self._replies[method, request] = Repeat(reply, call.expires, call.route, call.sentences)
+            repeat = Repeat(reply, call.expires, call.tallies, call.sentences, cost)
+            self._replies[call.caller.tenant, method, request] = repeat
             self._used += size + _OVERHEAD
             self._first_expiry = min(self._first_expiry, call.expires)
 

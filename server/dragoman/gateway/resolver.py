@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from dragoman.gateway.cache import Answer, Cache
+from dragoman.gateway.calls import Call
 from dragoman.gateway.dispatcher import Dispatcher, Outcome
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.fallback import Backfill, Work, prefer
@@ -14,21 +14,8 @@ from dragoman.gateway.order import Order
 from dragoman.gateway.router import Route, Router
 from dragoman.pool.links import linked, spans_of
 from dragoman.pool.v1.job_pb2 import Output
-from dragoman.v1.translation_pb2 import Engine
 
 Outcomes = dict[str, Outcome]  # by sentence
-
-
-@dataclass
-class Call:
-    """What the texts of one call share."""
-
-    deadline: float  # on the monotonic clock
-    # Bound its sentences in flight on each engine, so that no document fills a queue.
-    windows: dict[Engine, asyncio.Semaphore] = field(default_factory=dict)
-    route: Route | None = None
-    sentences: int = 0
-    expires: float = float("inf")  # when the first of the cached answers that it used does
 
 
 class Resolved(NamedTuple):
@@ -150,7 +137,7 @@ class Resolver:
                 if ended.done():
                     break
                 await window.acquire()
-                waiters.append(self._dispatcher.request(order, sentence, call.deadline))
+                waiters.append(self._dispatcher.request(order, sentence, call))
                 waiters[-1].add_done_callback(partial(note, sentence))
             if sentences and (refusal := await ended):
                 raise refusal

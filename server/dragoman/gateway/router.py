@@ -31,7 +31,9 @@ class Route(NamedTuple):
 
 
 class Router:
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], None], candidate: str = "") -> None:
+        """The candidate model gets only the requests that name it."""
+        self._candidate = candidate
         self.models: dict[tuple[str, str], Model] = {}  # by name and version
         self.routes = lru_cache(4096)(self._find_routes)
         self.legs = lru_cache(4096)(self._find_legs)
@@ -61,9 +63,9 @@ class Router:
     def live_models(self) -> list[Model]:
         return [model for _, model in sorted(self.models.items()) if model.worker_count]
 
-    def seconds_unseen(self, route: Route) -> float:
-        """Since any worker, even a draining one, last announced the route's model."""
-        return time.monotonic() - self._seen.get((route.model, route.version), -math.inf)
+    def seconds_unseen(self, model: str, version: str) -> float:
+        """Since any worker, even a draining one, last announced it."""
+        return time.monotonic() - self._seen.get((model, version), -math.inf)
 
     def is_live(self, route: Route) -> bool:
         model = self.models.get((route.model, route.version))
@@ -77,7 +79,8 @@ class Router:
     def reachable(self) -> dict[str, list[str]]:
         """For each language, those that it translates into, directly or through a pivot."""
         direct: dict[str, set[str]] = {language: set() for language in self.languages()}
-        for source, target in (pair for model in self.live_models() for pair in _pairs(model)):
+        served = [model for model in self.live_models() if model.name != self._candidate]
+        for source, target in (pair for model in served for pair in pairs_of(model)):
             direct[source].add(target)
         return {
             s: sorted(near.union(*(direct[p] for p in near)) - {s}) for s, near in direct.items()
@@ -96,7 +99,11 @@ class Router:
 
     def _find_routes(self, source: str, target: str, name: str) -> dict[Engine, Route]:
         """The best route by each engine that serves the pair: at least one."""
-        models = [model for model in self.models.values() if name in ("", model.name)]
+        models = [
+            model
+            for model in self.models.values()
+            if (model.name == name if name else model.name != self._candidate)
+        ]
         routes: dict[Engine, Route] = {}
         for model in sorted(models, key=self._preference):
             for direction in model.directions:
@@ -109,7 +116,7 @@ class Router:
                     routes.setdefault(model.engine, route)
         if routes:
             return routes
-        live = self.live_models()
+        live = [model for model in self.live_models() if name or model.name != self._candidate]
         if not live:
             raise no_workers("any model")
         if not models:
@@ -117,14 +124,14 @@ class Router:
             message = f"The model {quoted(name)} is not served; use {served}."
             raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_MODEL", message)
         models = [model for model in models if model.worker_count] or models
-        pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in _pairs(model))
+        pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in pairs_of(model))
         message = f"{name or 'This service'} does not translate {source} to {target}; use {pairs}."
         raise invalid(_UNSUPPORTED, message)
 
     def _preference(self, model: Model) -> tuple[float, int, str, int, str]:
         """Live, or else seen last; then a specialist before a generalist; then better staffed."""
         absence = -math.inf if model.worker_count else -self._seen[model.name, model.version]
-        return absence, len(_pairs(model)), model.name, -model.worker_count, model.version
+        return absence, len(pairs_of(model)), model.name, -model.worker_count, model.version
 
 
 @lru_cache(4096)
@@ -143,7 +150,7 @@ def _closest(code: str, served: Sequence[str]) -> str | None:
     return langcodes.closest_supported_match(code, list(served), _SAME_LANGUAGE)
 
 
-def _pairs(model: Model) -> list[tuple[str, str]]:
+def pairs_of(model: Model) -> list[tuple[str, str]]:
     return [
         (source, target)
         for direction in model.directions

@@ -2,165 +2,241 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple
 
-import grpc
 import platformdirs
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 from prometheus_client import CollectorRegistry
 
+from dragoman.gateway.access import Tokens, require_safe_exposure
+from dragoman.gateway.agreement import Agreement
 from dragoman.gateway.cache import Cache
+from dragoman.gateway.calls import Reception
+from dragoman.gateway.canary import Canaries
+from dragoman.gateway.certificates import Certificates
 from dragoman.gateway.dispatcher import Dispatcher
+from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.fallback import Backfill
-from dragoman.gateway.glossaries import FolderShelf, Glossaries, RedisShelf
-from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.feedback import Feedback
+from dragoman.gateway.glossaries import Glossaries
+from dragoman.gateway.grpc_api import GrpcApi
+from dragoman.gateway.metrics import Metrics, usual_routes
+from dragoman.gateway.rate_limits import share_spending
 from dragoman.gateway.redis_cache import RedisCache
+from dragoman.gateway.reference_sets import ReferenceSet, read_reference_sets
 from dragoman.gateway.repeats import Repeats
 from dragoman.gateway.resolver import Resolver
 from dragoman.gateway.router import Router
-from dragoman.gateway.service import SERVICE, TranslationService
+from dragoman.gateway.service import TranslationService
 from dragoman.gateway.settings import GatewaySettings
+from dragoman.gateway.shelves import FolderShelf, MemoryShelf, RedisShelf, Shelf
 from dragoman.gateway.translator import Translator
-from dragoman.pool.errors import SetupError, without_text
+from dragoman.pool.errors import without_text
 from dragoman.pool.queue import Producer, QueueDownError, Survey
+from dragoman.pool.redis_connection import connect_async, disconnect
 
-_SURVEY_SECONDS = 0.25
+_OFTEN, _SELDOM = 0.25, 1.0  # seconds between rounds of background work
+_STUCK_SECONDS = 60.0
 
 _log = logging.getLogger(__name__)
 
 
-class Gateway:
-    """The health of "" says that the process lives, and that of SERVICE that it has workers."""
+class Setup(NamedTuple):
+    """A gateway's settings and the files that they name, checked before any model is loaded."""
 
+    settings: GatewaySettings
+    tokens: Tokens
+    certificates: Certificates | None
+    reference_sets: list[ReferenceSet]
+
+    @classmethod
+    def read(cls, settings: GatewaySettings) -> "Setup":
+        require_safe_exposure(settings)
+        tokens, certificates = Tokens(settings.tokens_file), Certificates.of(settings)
+        return cls(settings, tokens, certificates, read_reference_sets(settings))
+
+
+class Gateway:
     def __init__(
         self,
-        settings: GatewaySettings,
+        setup: Setup,
         producer: Producer,
         registry: CollectorRegistry,
         redis_url: str | None = None,
         cache_url: str | None = None,
     ) -> None:
-        self._settings = settings
+        self._setup, settings = setup, setup.settings
         self._producer = producer
+        self._redis = connect_async(redis_url) if redis_url else None
         self._metrics = metrics = Metrics(registry)
         self._repeats = repeats = Repeats(settings.cache_memory_bytes)
-        self.router = router = Router(repeats.forget)
-        entries, ttl, url = (
-            settings.cache_redis_entries,
-            settings.cache_ttl_seconds,
-            cache_url or redis_url,
+        self.router = router = Router(self._models_changed, settings.candidate_model)
+        self._cache = Cache(settings, _shared_cache(settings, redis_url, cache_url), metrics)
+        self._dispatcher = dispatcher = Dispatcher(
+            producer, self._cache, router, metrics, settings.max_queue_depth
         )
-        self._cache = cache = Cache(
-            settings, RedisCache(url, entries, ttl) if url else None, metrics
+        self._backfill = Backfill(dispatcher)
+        self._cache.on_purge += self._backfill.forget, repeats.forget
+        self._glossaries = Glossaries(self._shelf("glossaries"), repeats.forget)
+        self._agreement = Agreement(settings, router, dispatcher, registry)
+        resolver = Resolver(
+            self._cache, dispatcher, router, self._backfill, settings.max_sentences_in_flight
         )
-        self._dispatcher = Dispatcher(producer, cache, router, metrics, settings.max_queue_depth)
-        self._backfill = Backfill(self._dispatcher)
-        cache.on_purge += self._backfill.forget, repeats.forget
-        folder = (settings.data_dir or platformdirs.user_data_path("dragoman")) / "glossaries"
-        shelf = RedisShelf(redis_url) if redis_url else FolderShelf(folder)
-        self._glossaries = Glossaries(shelf, repeats.forget)
-        window = settings.max_sentences_in_flight
-        resolver = Resolver(cache, self._dispatcher, router, self._backfill, window)
-        translator = Translator(settings, router, resolver, self._glossaries, metrics)
-        self._service = TranslationService(translator, cache, repeats, metrics)
+        translator = Translator(
+            settings, router, resolver, self._glossaries, self._agreement, metrics
+        )
+        self._feedback = Feedback(translator, registry)
+        runs = RedisShelf(self._redis, "canaries", precious=False) if redis_url else MemoryShelf()
+        shelves, period = (self._shelf("baselines"), runs), settings.canary_seconds
+        self._canaries = Canaries(
+            setup.reference_sets, period, translator, shelves, self._redis, registry
+        )
+        self._service = TranslationService(translator, self._cache, self._feedback, self._canaries)
+        self._reception = Reception(setup.tokens, metrics, settings.log_all_calls)
+        self._grpc = GrpcApi(self._service, self._reception, repeats, metrics)
         self.http_port: int | None = None
-        self._health = health.aio.HealthServicer()
-        self._ready: bool | None = None
-        self._queue_is_down = False
+        self._listening = self._reached_queue = self._queue_is_down = False
+        self._turned = time.monotonic()
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._turned > _STUCK_SECONDS
+
+    @property
+    def is_ready(self) -> bool:
+        """It stays ready through an outage, to give cached answers and clear errors."""
+        return self._listening and self._reached_queue
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[str]:
         """Gives the address. On the way out, calls in progress get `drain_seconds` to end."""
+        settings, tls = self._setup.settings, self._setup.certificates
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(self._producer.close)
-            stack.push_async_callback(self._cache.close)
-            stack.push_async_callback(self._glossaries.shelf.close)
-            stack.push_async_callback(self._dispatcher.withdraw_unwanted)
-            server, address = self._bind()
-            await self._survey()
-            await self._tidy()
-            for work, pause in (
-                (self._survey, _SURVEY_SECONDS),
-                (self._tidy, _SURVEY_SECONDS),
-                (self._cache.write_behind, 0),
-                (self._dispatcher.send_jobs, 0),
-                (self._dispatcher.read_replies, 0),
-            ):
+            stack.push_async_callback(self._close)
+            server, address = self._grpc.bind(settings, tls.for_grpc() if tls else None)
+            first = self._survey, self._cache.tidy, self._glossaries.mirror.refresh
+            await asyncio.gather(*map(_attempt, first))
+            for work, pause in self._chores():
                 stack.push_async_callback(_cancel, asyncio.create_task(_repeat(work, pause)))
             await server.start()
-            stack.push_async_callback(server.stop, self._settings.drain_seconds)
-            if self._settings.http_port is not None:
-                from dragoman.gateway.http_api import HttpApi
+            http = AsyncExitStack()
+            try:
+                if settings.http_port is not None:
+                    await self._serve_http(http, address.rpartition(":")[0])
+                self._listening = True
+                yield address
+            finally:
+                self._listening = False
+                await self._grpc.health.enter_graceful_shutdown()
+                await asyncio.gather(server.stop(settings.drain_seconds), http.aclose())
 
-                http = HttpApi(self._service, self.router, self._metrics).running(self._settings)
-                self.http_port = await stack.enter_async_context(http)
-                _log.info(
-                    "The page and the HTTP API are at http://%s:%d/",
-                    address.rpartition(":")[0],
-                    self.http_port,
-                )
-            stack.push_async_callback(self._health.enter_graceful_shutdown)
-            yield address
+    def _chores(self) -> list[tuple[Callable[[], Awaitable[None]], float]]:
+        """Each has a task to itself, so that none waits for another's Redis."""
+        return [
+            (self._survey, _OFTEN),
+            (self._dispatcher.audit, _OFTEN),
+            (self._cache.tidy, _OFTEN),
+            (self._glossaries.mirror.refresh, _OFTEN),
+            (self._share_spending, _OFTEN),
+            (self._tidy, _SELDOM),
+            (self._canaries.refresh, _SELDOM),
+            (self._canaries.run_those_due, _SELDOM),
+            (self._cache.write_behind, 0),
+            (self._dispatcher.send_jobs, 0),
+            (self._dispatcher.read_replies, 0),
+        ]
 
-    def _bind(self) -> tuple[grpc.aio.Server, str]:
-        settings = self._settings
-        server = grpc.aio.server(
-            options=[
-                ("grpc.so_reuseport", 0),  # or a second server shares a taken port, silently
-                ("grpc.max_receive_message_length", settings.max_message_bytes),
-            ]
-        )
-        self._service.add_to(server)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
-        names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, server)
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        try:
-            return server, f"{host}:{server.add_insecure_port(f'{host}:{settings.port}')}"
-        except RuntimeError as error:
-            raise SetupError(
-                f"Cannot listen on {host}:{settings.port}; free it, or give another --port."
-            ) from error
+    async def _serve_http(self, stack: AsyncExitStack, host: str) -> None:
+        from dragoman.gateway.http_api import HttpApi
+
+        api, tls = HttpApi(self._service, self.router, self._reception), self._setup.certificates
+        running = api.running(self._setup.settings, tls.for_http if tls else None)
+        self.http_port = await stack.enter_async_context(running)
+        place = f"{'https' if tls else 'http'}://{host}:{self.http_port}/"
+        _log.info("The page and the HTTP API are at %s", place)
+
+    async def _close(self) -> None:
+        for task in list(self._agreement.running):
+            await _cancel(task)
+        await self._dispatcher.withdraw_unwanted()
+        await self._cache.close()
+        await self._producer.close()
+        if self._redis:
+            await disconnect(self._redis)
+
+    def _shelf(self, kind: str) -> Shelf:
+        if self._redis:
+            return RedisShelf(self._redis, kind)
+        folder = self._setup.settings.data_dir or platformdirs.user_data_path("dragoman")
+        return FolderShelf(folder / kind)
+
+    def _models_changed(self) -> None:
+        self._repeats.forget()
+        for route in usual_routes(self.router.live_models()):
+            self._metrics.expect(route)
+            self._feedback.expect(route)
+
+    async def _share_spending(self) -> None:
+        if self._redis:
+            await share_spending(self._redis, self._setup.tokens.buckets)
 
     async def _tidy(self) -> None:
+        self._turned = time.monotonic()
         self._repeats.tidy()
-        await self._cache.tidy()
-        with suppress(QueueDownError):  # the survey reports it
-            await self._glossaries.refresh()
+        self._setup.tokens.reload()
+        if self._setup.certificates:
+            self._setup.certificates.reload()
 
     async def _survey(self) -> None:
         try:
             survey = await self._producer.survey()
-            self._queue_is_down = False
+            self._queue_is_down, self._reached_queue = False, True
         except QueueDownError as error:
             if not self._queue_is_down:
                 _log.warning("Cannot reach the queue, and will keep trying: %s", error)
             self._queue_is_down = True
-            survey = Survey([], {}, intact=True)  # the next good survey will tell
+            survey = Survey([], {})
         self.router.update(survey.workers)
-        self._dispatcher.review(survey.intact)
+        self._dispatcher.review()
         self._backfill.pay(survey.depths, self._cache.holds)
         self._metrics.surveyed(self.router.models.values(), survey.depths)
-        if (ready := bool(self.router.live_models())) != self._ready:
-            self._ready = ready
-            statuses = health_pb2.HealthCheckResponse
-            await self._health.set(SERVICE, statuses.SERVING if ready else statuses.NOT_SERVING)
+        await self._grpc.report_workers(bool(self.router.live_models()))
+
+
+def _shared_cache(
+    settings: GatewaySettings, redis_url: str | None, cache_url: str | None
+) -> RedisCache | None:
+    if not (url := cache_url or redis_url):
+        return None
+    entries, ttl = settings.cache_redis_entries, settings.cache_ttl_seconds
+    return RedisCache(url, entries, ttl, shares_server=url == redis_url)
+
+
+async def _attempt(work: Callable[[], Awaitable[None]]) -> bool:
+    """A fault in one round must not leave the gateway up and deaf."""
+    try:
+        await work()
+    except QueueDownError:  # the survey reports it
+        return False
+    except RefusalError as refusal:
+        _log.error("A background task was refused. %s", refusal)
+        return False
+    except Exception as error:
+        _log.error("A background task failed with %s", without_text(error))
+        return False
+    return True
 
 
 async def _repeat(work: Callable[[], Awaitable[None]], pause: float) -> None:
-    """A fault in one round must not leave the gateway up and deaf."""
     while True:
         await asyncio.sleep(pause)
-        try:
-            await work()
-        except Exception as error:
-            _log.error("A background task failed with %s", without_text(error))
-            await asyncio.sleep(_SURVEY_SECONDS)
+        if not await _attempt(work):
+            await asyncio.sleep(_OFTEN)
 
 
-async def _cancel(task: asyncio.Task[None]) -> None:
+async def _cancel(task: asyncio.Task[Any]) -> None:
     while not task.done():  # redis-py can swallow a cancellation that meets its own timeout
         task.cancel()
         await asyncio.wait([task], timeout=0.1)

@@ -5,7 +5,22 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+NAME = r"[a-z0-9][a-z0-9_-]{0,62}"  # of a glossary, a token, a tenant or a reference set
+DEFAULT_TENANT = "default"
+
 Port = Annotated[int, Field(ge=0, le=65535)]
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
+
+
+class ReferenceSetSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Name
+    source: str
+    target: str
+    path: Path  # a table of sentences and references, or the sentences alone
+    references: Path | None = None  # line for line with the sentences
+    model: str = ""  # by default, what callers get
 
 
 class GatewaySettings(BaseModel):
@@ -14,8 +29,16 @@ class GatewaySettings(BaseModel):
     host: str = "127.0.0.1"
     port: Port = 50051
     http_port: Port | None = None
-    data_dir: Path | None = None  # for glossaries, where there is no Redis
+    data_dir: Path | None = None  # for glossaries and baselines, where there is no Redis
     drain_seconds: float = Field(default=25, ge=0)
+    max_connection_seconds: float = Field(default=0, ge=0, le=86_400)  # 0 is no limit
+
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    tokens_file: Path | None = None
+    allow_unauthenticated: bool = False
+    log_all_calls: bool = False
 
     max_texts: PositiveInt = 10_000
     max_text_bytes: PositiveInt = 8 << 20
@@ -26,6 +49,11 @@ class GatewaySettings(BaseModel):
     cache_ttl_seconds: float = Field(default=24 * 3600, gt=0)
     cache_memory_bytes: NonNegativeInt = 128 << 20
     cache_redis_entries: NonNegativeInt = 1_000_000
+
+    canary_seconds: float = Field(default=3600, ge=0)  # 0 turns the canary off
+    reference_sets: tuple[ReferenceSetSettings, ...] = ()  # by default, the built-in ones
+    agreement_sample: float = Field(default=0.01, ge=0, le=1)
+    candidate_model: str = ""
 
     @property
     def max_message_bytes(self) -> int:

@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
+from dragoman.gateway.agreement import Agreement
+from dragoman.gateway.calls import Call
 from dragoman.gateway.documents import Document
 from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.glossaries import Glossaries
 from dragoman.gateway.languages import choose, is_automatic, rank_languages
-from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.metrics import Metrics, Tally
 from dragoman.gateway.order import Planner
-from dragoman.gateway.resolver import Call, Resolver
+from dragoman.gateway.resolver import Resolver
 from dragoman.gateway.router import Router
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.v1 import translation_pb2 as api
@@ -30,6 +32,7 @@ class Translator:
         router: Router,
         resolver: Resolver,
         glossaries: Glossaries,
+        agreement: Agreement,
         metrics: Metrics,
     ) -> None:
         self.router = router
@@ -37,6 +40,7 @@ class Translator:
         self.resolver = resolver
         self.glossaries = glossaries
         self._settings = settings
+        self._agreement = agreement
         self._metrics = metrics
 
     async def translate(
@@ -121,11 +125,12 @@ class Translator:
         priority: api.Priority,
         call: Call,
     ) -> list[api.Result]:
-        started, order = time.perf_counter(), self.planner.order(source, target, options, priority)
+        started, tenant = time.perf_counter(), call.caller.tenant
+        order = self.planner.order(tenant, source, target, options, priority)
         if order is None:
             return [api.Result(translation=api.Translation(text=text)) for text in texts]
         source, is_html = order.recipe.route.source, options.format == api.FORMAT_HTML
-        glossaries = self.glossaries.chosen(options, source, target)
+        glossaries = self.glossaries.chosen(tenant, options, source, target)
         large = sum(map(len, texts)) > _LARGE_CHARACTERS
         documents = await _work(
             large, lambda: [Document(t, source, is_html, glossaries) for t in texts]
@@ -137,11 +142,16 @@ class Translator:
         results = await _work(
             large, lambda: [each.result(order, found, options.align) for each, found in pairs]
         )
+        if not call.is_traffic:
+            return results
         route = order.recipe.route
         if stand_ins := [each for each in resolved if each.fallback]:
             self._metrics.fell_back(route := stand_ins[0].routes[0], len(stand_ins))
-        self._metrics.succeeded(route, time.perf_counter() - started)
-        call.route = route
+        elif resolved:
+            self._agreement.consider(order, resolved[0])
+        marks = tuple(mark for result in results for mark in result.translation.marks)
+        call.tallies.append(tally := Tally(route, len(results), marks))
+        self._metrics.succeeded(tally, time.perf_counter() - started)
         return results
 
 

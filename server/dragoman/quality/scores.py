@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.significance import PairedTest
 
 RESAMPLES = 1000
 
@@ -30,6 +29,8 @@ def evaluate(
     systems: Sequence[Sequence[str]], references: Sequence[Sequence[str]], **options: Any
 ) -> list[list[Score]]:
     """Each system's BLEU and chrF. The first system is the baseline of any others."""
+    from sacrebleu.significance import PairedTest
+
     named = [(str(number), system) for number, system in enumerate(systems)]
     chosen = dict(zip(("BLEU", "chrF"), metrics(**options), strict=True))
     test = PairedTest(named, chosen, references, test_type="bs", n_samples=RESAMPLES)

@@ -56,7 +56,9 @@ class Lane:
                 self._batch.add(delivery.job)
             answers = [self._answer(reply) for reply in self._batch.step()]
         except Exception as error:
-            _log.error("The engine failed with %s", without_text(error))
+            callers = {delivery.job.request_id for delivery, _ in self._started.values()}
+            origin = {"request_id": " ".join(sorted(callers))}
+            _log.error("The engine failed with %s", without_text(error), extra=origin)
             answers = self._give_up()
         self._batch_room = self._batch.room
         return answers

@@ -55,10 +55,15 @@ class LocalProducer:
     async def replies(self) -> list[Reply]:
         return await self._replies.get()
 
+    async def missing(self, queue: QueueName, receipts: Sequence[str]) -> list[str]:
+        state = self.queues[queue]
+        with state.changed:
+            return [each for each in receipts if not (each in state.waiting or each in state.taken)]
+
     async def survey(self) -> Survey:
         workers = list(self.workers.values())
         depths = {name: self.queues[name].depth for model in workers for name in queues_of(model)}
-        return Survey(workers, depths, intact=True)
+        return Survey(workers, depths)
 
     async def close(self) -> None:
         """There is nothing to let go of."""

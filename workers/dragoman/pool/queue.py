@@ -1,7 +1,7 @@
 """The two ends of the job queues, which run over Redis or inside one process.
 
-Each version of each model has a queue for each priority. A job is delivered at least once, and
-answered at most once.
+Each version of each model has a queue for each priority. A job may be delivered and answered more
+than once, or be lost with Redis's memory: a gateway takes the first reply, and looks for losses.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,6 @@ class QueueName(NamedTuple):
 class Survey(NamedTuple):
     workers: Sequence[Model]  # one each; `worker_count` is 1, or 0 while it drains
     depths: Mapping[QueueName, int]  # jobs not yet answered
-    intact: bool  # false if jobs may have been lost since the last survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +56,9 @@ class Producer(Protocol):
 
     async def replies(self) -> list[Reply]:
         """Waits for some, but may come back with none."""
+
+    async def missing(self, queue: QueueName, receipts: Sequence[str]) -> list[str]:
+        """Those of these jobs that are no longer in the queue, whether answered or lost."""
 
     async def survey(self) -> Survey: ...
 

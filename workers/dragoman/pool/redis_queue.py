@@ -5,22 +5,32 @@ Replies go to one list for each gateway. All times are Redis's own, so clocks ne
 """
 
 import contextlib
+import math
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 from google.protobuf.message import DecodeError
 from redis import ResponseError
 
 from dragoman.pool.queue import PRIORITIES, Delivery, QueueName, Survey, queues_of
-from dragoman.pool.redis_connection import LONGEST_BLOCK, as_queue_down, connect, connect_async
+from dragoman.pool.redis_connection import (
+    LONGEST_BLOCK,
+    as_queue_down,
+    connect,
+    connect_async,
+    disconnect,
+)
 from dragoman.pool.v1.job_pb2 import Job, Reply
 from dragoman.v1.translation_pb2 import Model
 
 _GROUP = "workers"
 _WORKERS = ["dragoman:{workers}:models", "dragoman:{workers}:expiry"]
-_GATEWAY_SECONDS = 60  # how long a dead gateway's keys stay
+_GATEWAY_SECONDS = 60  # how long a dead gateway's replies stay
+_CLOCK_SECONDS = 1.0  # between readings of Redis's clock
 
 _NOW = "local time = redis.call('TIME'); local now = time[1] + time[2] / 1e6"
 # Refuses what does not fit; MAXLEN would drop the oldest unread jobs.
@@ -31,16 +41,16 @@ for i = 1, math.min(#ARGV - 1, ARGV[1] - redis.call('XLEN', KEYS[1])) do
 end
 return receipts
 """
-# Keys and arguments come in pairs: a stream and a reply list; a receipt and a reply.
-_FINISH = f"""
-for i = 1, #KEYS, 2 do
-    redis.call('XACK', KEYS[i], '{_GROUP}', ARGV[i])
-    if redis.call('XDEL', KEYS[i], ARGV[i]) == 1 then
-        redis.call('RPUSH', KEYS[i + 1], ARGV[i + 1])
-        redis.call('EXPIRE', KEYS[i + 1], {_GATEWAY_SECONDS})
+_MISSING = """
+local missing = {}
+for _, receipt in ipairs(ARGV) do
+    if #redis.call('XRANGE', KEYS[1], receipt, receipt) == 0 then
+        missing[#missing + 1] = receipt
     end
 end
+return missing
 """
+_CLOCK = "return redis.call('TIME')"  # a script, so that a key can choose the Cluster node
 _ANNOUNCE = f"""{_NOW}
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
 redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1])
@@ -77,19 +87,22 @@ class RedisProducer:
     def __init__(self, url: str) -> None:
         self.id = uuid.uuid4().hex
         self._redis = connect_async(url)
-        self._submit = self._redis.register_script(_SUBMIT)
-        self._live_workers = self._redis.register_script(_LIVE_WORKERS)
 
     async def submit(self, queue: QueueName, jobs: Sequence[Job], limit: int) -> list[str]:
         encoded = [job.SerializeToString() for job in jobs]
         with as_queue_down():
-            receipts = await self._submit([stream_key(queue)], [limit, *encoded])
+            receipts = await self._redis.eval(_SUBMIT, 1, stream_key(queue), limit, *encoded)
         return [receipt.decode() for receipt in receipts]
 
     async def withdraw(self, queue: QueueName, receipts: Sequence[str]) -> None:
-        key = stream_key(queue)
         with as_queue_down():
-            await self._redis.pipeline().xack(key, _GROUP, *receipts).xdel(key, *receipts).execute()
+            pipeline = self._redis.pipeline(transaction=False)
+            await _remove(pipeline, stream_key(queue), receipts).execute()
+
+    async def missing(self, queue: QueueName, receipts: Sequence[str]) -> list[str]:
+        with as_queue_down():
+            found = await self._redis.eval(_MISSING, 1, stream_key(queue), *receipts)
+        return [receipt.decode() for receipt in found]
 
     async def replies(self) -> list[Reply]:
         key = _reply_key(self.id)
@@ -99,43 +112,43 @@ class RedisProducer:
 
     async def survey(self) -> Survey:
         with as_queue_down():
-            workers = [Model.FromString(each) for each in await self._live_workers(_WORKERS)]
+            announced = await self._redis.eval(_LIVE_WORKERS, 2, *_WORKERS)
+            workers = [Model.FromString(each) for each in announced]
             queues = list({queue for model in workers for queue in queues_of(model)})
             pipeline = self._redis.pipeline(transaction=False)
             for queue in queues:
                 pipeline.xlen(stream_key(queue))
-            # A flush or a restart that took the jobs took this too.
-            pipeline.set(f"dragoman:gateways:{self.id}", 1, ex=_GATEWAY_SECONDS, get=True)
-            *depths, marker = await pipeline.execute()
-        return Survey(workers, dict(zip(queues, depths, strict=True)), intact=marker is not None)
+            return Survey(workers, dict(zip(queues, await pipeline.execute(), strict=True)))
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        await disconnect(self._redis)
 
 
 class RedisConsumer:
     def __init__(self, url: str, lease: float) -> None:
         self._id = uuid.uuid4().hex
         self._lease = lease
-        self._streams: set[str] = set()
-        self._redis = connect(url)
-        self._announce = self._redis.register_script(_ANNOUNCE)
-        self._finish = self._redis.register_script(_FINISH)
+        self._connect = cache(partial(connect, url))  # at first use: a Cluster's client dials
+        self._clocks: dict[str, tuple[float, float]] = {}  # by stream: a reading of each clock
+
+    @property
+    def _redis(self) -> Any:
+        return self._connect()
 
     def announce(self, model: Model) -> None:
         with as_queue_down():
-            self._announce(_WORKERS, [self._id, model.SerializeToString(), self._lease])
+            self._announce(model.SerializeToString(), self._lease)
 
     def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]:
         key, block = stream_key(queue), max(round(min(wait, LONGEST_BLOCK) * 1000), 1)
-        pipeline = self._redis.pipeline(transaction=False)
-        pipeline.xreadgroup(_GROUP, self._id, {key: ">"}, count=count, block=block).time()
         with as_queue_down():
-            found, now = pipeline.execute(raise_on_error=False)
-            if isinstance(found, ResponseError):  # no group yet, or no longer
+            clock = self._clock(key)
+            try:
+                found = self._redis.xreadgroup(_GROUP, self._id, {key: ">"}, count, block)
+            except ResponseError:  # no group yet, or no longer
                 self._create_group(key)
                 return []
-        self._streams.add(key)
+        now = time.monotonic() + clock
         return [_delivery(queue, entry, now, 1) for _, entries in found for entry in entries]
 
     def reclaim(self, queue: QueueName) -> Delivery | None:
@@ -145,9 +158,8 @@ class RedisConsumer:
                 for entry in self._redis.xclaim(
                     key, _GROUP, self._id, idle, [pending["message_id"]]
                 ):
-                    return _delivery(
-                        queue, entry, self._redis.time(), pending["times_delivered"] + 1
-                    )
+                    now = self._clock(key) + time.monotonic()
+                    return _delivery(queue, entry, now, pending["times_delivered"] + 1)
         return None
 
     def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
@@ -165,19 +177,35 @@ class RedisConsumer:
         return [each for each in deliveries if (each.queue, each.receipt) not in kept]
 
     def finish(self, answers: Sequence[tuple[Delivery, Reply]]) -> None:
-        keys: list[str] = []
-        arguments: list[str | bytes] = []
+        """Not a script, since a Cluster keeps the lists and the streams on different nodes."""
+        replies, receipts = defaultdict(list), defaultdict(list)
         for delivery, reply in answers:
-            keys += stream_key(delivery.queue), _reply_key(delivery.job.gateway)
-            arguments += delivery.receipt, reply.SerializeToString()
+            replies[_reply_key(delivery.job.gateway)].append(reply.SerializeToString())
+            receipts[stream_key(delivery.queue)].append(delivery.receipt)
         with as_queue_down():
-            self._finish(keys, arguments)
+            pipeline = self._redis.pipeline(transaction=False)
+            for key, encoded in replies.items():
+                pipeline.rpush(key, *encoded).expire(key, _GATEWAY_SECONDS)
+            for key, done in receipts.items():
+                _remove(pipeline, key, done)
+            pipeline.execute()
 
     def close(self) -> None:
         with as_queue_down(), self._redis:
-            self._announce(_WORKERS, [self._id, b"", -1])
-            for key in self._streams:
+            self._announce(b"", -1)
+            for key in self._clocks:
                 self._redis.eval(_FORGET_CONSUMERS, 1, key)
+
+    def _announce(self, model: bytes, seconds: float) -> None:
+        self._redis.eval(_ANNOUNCE, 2, *_WORKERS, self._id, model, seconds)
+
+    def _clock(self, key: str) -> float:
+        """What to add to the monotonic clock to get that of the server which holds the stream."""
+        ours, theirs = self._clocks.get(key, (-math.inf, 0.0))
+        if time.monotonic() - ours > _CLOCK_SECONDS:
+            seconds, microseconds = map(int, self._redis.eval(_CLOCK, 1, key))
+            ours, theirs = self._clocks[key] = time.monotonic(), seconds + microseconds / 1e6
+        return theirs - ours
 
     def _create_group(self, key: str) -> None:
         try:
@@ -187,11 +215,16 @@ class RedisConsumer:
                 raise
 
 
-def _delivery(queue: QueueName, entry: Any, now: tuple[int, int], attempt: int) -> Delivery:
+def _remove(pipeline: Any, key: str, receipts: Sequence[str]) -> Any:
+    """Deletes first: Redis clears a pending entry that is gone, but not one that is only acked."""
+    return pipeline.xdel(key, *receipts).xack(key, _GROUP, *receipts)
+
+
+def _delivery(queue: QueueName, entry: Any, now: float, attempt: int) -> Delivery:
     receipt, fields = entry[0].decode(), entry[1]
     try:
         job = Job.FromString(fields[b"job"])
     except (DecodeError, KeyError):
         job = Job()  # with no time to live, so the worker clears it away
-    waited = now[0] + now[1] / 1e6 - int(receipt.partition("-")[0]) / 1000
+    waited = now - int(receipt.partition("-")[0]) / 1000
     return Delivery(job, queue, receipt, max(waited, 0.0), attempt)

@@ -15,6 +15,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from dragoman.pool.engine import Engine
+from dragoman.pool.job_tracing import trace_job
 from dragoman.pool.lane import Answer, Lane
 from dragoman.pool.queue import Consumer, Delivery, QueueDownError, queues_of
 from dragoman.pool.v1.job_pb2 import FAILURE_EXPIRED, FAILURE_KILLS_WORKERS, Reply
@@ -24,6 +25,7 @@ from dragoman.v1.translation_pb2 import PRIORITY_BULK, PRIORITY_INTERACTIVE, Mod
 MAX_ATTEMPTS = 3
 _WEIGHTS = {PRIORITY_INTERACTIVE: 4.0, PRIORITY_BULK: 1.0}
 _RETRY_WEIGHT = 4.0
+_STUCK_SECONDS = 120.0  # in one step of the engine
 _TICK = 0.2  # seconds between renewals, and the longest that any thread blocks
 
 _log = logging.getLogger(__name__)
@@ -48,6 +50,16 @@ class Worker:
         self._draining = False
         self._ended = threading.Event()
         self._queue_is_down = False
+        self._turned = time.monotonic()
+
+    @property
+    def is_stuck(self) -> bool:
+        """It then lets its leases run out, so that other workers take its jobs."""
+        return time.monotonic() - self._turned > _STUCK_SECONDS
+
+    @property
+    def is_ready(self) -> bool:
+        return self.announced.is_set() and not self._draining
 
     def drain(self) -> None:
         """Makes `run` finish the jobs that it has and return. Safe in a signal handler."""
@@ -71,6 +83,7 @@ class Worker:
     def _drive(self, feeders: list[threading.Thread]) -> None:
         clock = 0.0  # an idle lane saves up no time: it starts again from here
         while True:
+            self._turned = time.monotonic()
             self._work.clear()
             fed = not self._draining or any(feeder.is_alive() for feeder in feeders)
             while self._withdrawn:
@@ -100,7 +113,7 @@ class Worker:
     def _feed(self, lane: Lane) -> None:
         while not self._draining:
             self._room[lane].clear()
-            if (room := lane.room) <= 0 or not self.announced.is_set():
+            if (room := lane.room) <= 0 or not self.announced.is_set() or self.is_stuck:
                 self._room[lane].wait(_TICK)
                 continue
             try:
@@ -113,6 +126,8 @@ class Worker:
                     failure = FAILURE_EXPIRED
                 elif delivery.attempt > MAX_ATTEMPTS:
                     failure = FAILURE_KILLS_WORKERS
+                    origin = {"request_id": delivery.job.request_id}
+                    _log.error("Gave up a job after %d workers died", MAX_ATTEMPTS, extra=origin)
                 else:
                     lane.receive(delivery)
                     continue
@@ -133,9 +148,15 @@ class Worker:
             # If this fails the jobs stay pending, and are done again when their lease ends.
             with contextlib.suppress(QueueDownError):
                 self._consumer.finish(answers)
+            for delivery, reply in answers:
+                if delivery.job.traceparent:
+                    trace_job(self._engine.model, delivery, reply)
 
     def _keep_leases(self) -> None:
         while not self._ended.is_set():
+            if self.is_stuck:
+                self._ended.wait(_TICK)
+                continue
             model = Model(worker_count=0 if self._draining else 1)
             model.MergeFrom(self._engine.model)
             lanes = {delivery: lane for lane in self._sources for delivery in lane.held.copy()}

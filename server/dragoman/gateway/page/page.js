@@ -2,6 +2,11 @@
 const form = document.querySelector("form");
 let latest = 0;
 
+function authorization() {
+  const token = form.elements.token.value.trim();
+  return token ? { Authorization: `Bearer ${token}` } : {};
+}
+
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   made.className = className;
@@ -61,7 +66,7 @@ async function answer(engine, { text, source, target, kind }) {
     : { query: text, targetLanguageCodes: [target], syntax: kind === "lucene" ? "SYNTAX_LUCENE" : null };
   const response = await fetch(kind === "text" ? "try/text" : "try/query", {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", ...authorization() },
     body: JSON.stringify({ ...common, ...body }),
   });
   const reply = await response.json();
@@ -80,10 +85,17 @@ form.onsubmit = async (event) => {
   }
 };
 
-fetch("languages").then((response) => response.json()).then((languages) => {
+async function listLanguages() {
+  const response = await fetch("languages", { headers: authorization() });
+  if (response.status === 401) form.elements.token.parentElement.hidden = false;
+  if (!response.ok || form.elements.target.length) return;
+  const languages = await response.json();
   const targets = new Set(languages.flatMap((language) => language.targets));
   for (const { code, name, targets: own } of languages) {
     if (own.length) form.elements.source.add(new Option(name, code));
     if (targets.has(code)) form.elements.target.add(new Option(name, code));
   }
-});
+}
+
+form.elements.token.onchange = listLanguages;
+listLanguages();

@@ -28,7 +28,7 @@ FAILURE_ENGINE_ERROR: Failure
 FAILURE_KILLS_WORKERS: Failure
 
 class Job(_message.Message):
-    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best", "task")
+    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best", "task", "request_id", "traceparent")
     ID_FIELD_NUMBER: _ClassVar[int]
     GATEWAY_FIELD_NUMBER: _ClassVar[int]
     SECONDS_TO_LIVE_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,8 @@ class Job(_message.Message):
     BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
     N_BEST_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     gateway: str
     seconds_to_live: float
@@ -47,7 +49,9 @@ class Job(_message.Message):
     beam_size: int
     n_best: int
     task: Task
-    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ...) -> None: ...
+    request_id: str
+    traceparent: str
+    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ..., request_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("hypotheses", "marks", "unknown_words")

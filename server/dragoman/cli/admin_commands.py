@@ -1,0 +1,168 @@
+"""`dragoman admin`: manages a running service."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dragoman.cli import files
+from dragoman.cli.connection import Server, connect, read_entries, server_options
+
+if TYPE_CHECKING:
+    from dragoman.v1.translation_pb2 import Canary
+
+_PATH = click.Path(path_type=Path)
+_running = server_options(default="localhost:50051")
+
+
+@click.group()
+def admin() -> None:
+    """Manage a running service."""
+
+
+@admin.group()
+def cache() -> None:
+    """The cache of translations."""
+
+
+@cache.command()
+@_running
+def purge(server: Server) -> None:
+    """Forget every cached translation, in Redis and in every gateway."""
+    with connect(server) as client:
+        client.purge_cache()
+    click.echo("The cache is purged.")
+
+
+@admin.group()
+def glossary() -> None:
+    """Stored glossaries."""
+
+
+@glossary.command()
+@click.argument("name")
+@click.argument("file", type=_PATH)
+@click.option("--from", "source", default="", metavar="LANGUAGE", help="[default: any]")
+@click.option("--to", "target", default="", metavar="LANGUAGE", help="[default: any]")
+@_running
+def put(name: str, file: Path, source: str, target: str, server: Server) -> None:
+    """Store a CSV or TSV file, in place of any glossary of that name."""
+    entries = read_entries(file, source, target)
+    with connect(server) as client:
+        client.put_glossary(name, entries, source=source, target=target)
+    click.echo(f"Stored {len(entries)} entries as {name}.")
+
+
+@glossary.command()
+@click.argument("name")
+@_running
+def get(name: str, server: Server) -> None:
+    """Write a glossary as TSV, which `put` reads back."""
+    with connect(server) as client, files.writing("-") as output:
+        entries = client.get_glossary(name).entries
+        rows = [
+            (each.source, each.target, "query" if each.whole_query else "term") for each in entries
+        ]
+        csv.writer(output, "excel-tab", lineterminator="\n").writerows(
+            [("source", "target", "kind"), *rows]
+        )
+
+
+@glossary.command("list")
+@_running
+def list_glossaries(server: Server) -> None:
+    """List each glossary's name, pair and number of entries."""
+    with connect(server) as client:
+        for each in client.list_glossaries():
+            click.echo(
+                f"{each.name}\t{each.source or 'any'} to {each.target or 'any'}\t{each.entry_count}"
+            )
+
+
+@glossary.command()
+@click.argument("name")
+@_running
+def delete(name: str, server: Server) -> None:
+    """Delete a glossary."""
+    with connect(server) as client:
+        client.delete_glossary(name)
+
+
+@admin.group()
+def baseline() -> None:
+    """The canaries, and the baselines that they are compared with."""
+
+
+@baseline.command("list")
+@click.option("--worst", is_flag=True, help="Also show the sentences that got worse.")
+@_running
+def list_baselines(worst: bool, server: Server) -> None:
+    """Show each canary's latest BLEU beside its baseline."""
+    from dragoman.v1.translation_pb2 import ListCanariesRequest
+
+    with connect(server) as client:
+        canaries = client.call("ListCanaries", ListCanariesRequest()).canaries
+    for canary in canaries:
+        click.echo(_describe(canary))
+        for each in canary.regressions if worst else ():
+            for side in "source", "reference", "baseline", "latest":
+                click.echo(f"    {side:10} {getattr(each, side)}")
+            click.echo()
+    if not canaries:
+        click.echo("No canary has run yet.", err=True)
+
+
+@baseline.command()
+@click.option("--set", "reference_set", default="", metavar="NAME", help="[default: all]")
+@click.option("--from", "source_language_code", default="", metavar="LANGUAGE")
+@click.option("--to", "target_language_code", default="", metavar="LANGUAGE")
+@click.option("--engine", type=click.Choice(["neural", "phrase"]))
+@_running
+def accept(engine: str | None, server: Server, **which: str) -> None:
+    """Make the latest runs the baselines."""
+    from dragoman.v1.translation_pb2 import AcceptBaselineRequest
+
+    request = AcceptBaselineRequest(**which, engine=engine and f"ENGINE_{engine.upper()}")
+    with connect(server) as client:
+        for canary in client.call("AcceptBaseline", request).canaries:
+            click.echo(f"Accepted {_describe(canary)}")
+
+
+@admin.command()
+@click.argument("file", default="-")
+@_running
+def backup(file: str, server: Server) -> None:
+    """Write every tenant's glossaries, and the baselines, to FILE."""
+    from dragoman.cli.backups import write_backup
+
+    with connect(server) as client, files.writing(file) as output:
+        count = write_backup(client, output)
+    click.echo(f"Saved {count} records.", err=True)
+
+
+@admin.command()
+@click.argument("file", default="-")
+@_running
+def restore(file: str, server: Server) -> None:
+    """Store what a backup holds, in place of records of the same names. Others stay."""
+    from dragoman.cli.backups import read_backup, restore_records
+
+    records = read_backup(file)
+    with connect(server) as client:
+        restore_records(client, records)
+    click.echo(f"Restored {len(records)} records.")
+
+
+def _describe(canary: "Canary") -> str:
+    from dragoman.v1.translation_pb2 import Engine
+
+    new, old = canary.latest, canary.baseline
+    engine = Engine.Name(new.engine).removeprefix("ENGINE_").lower()
+    return (
+        f"{new.reference_set}, {new.source_language_code} to {new.target_language_code}, {engine}: "
+        f"BLEU {new.bleu:.2f} ({new.model} {new.model_version}), "
+        f"baseline {old.bleu:.2f} ({old.model} {old.model_version}), "
+        f"difference {canary.difference:+.2f} "
+        f"[{canary.difference_low:+.2f}, {canary.difference_high:+.2f}]"
+    )

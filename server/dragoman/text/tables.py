@@ -1,0 +1,81 @@
+"""Reads CSV or TSV as spreadsheets save it, and finds its header."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from dragoman.pool.errors import SetupError
+from dragoman.pool.text_files import read_lines
+
+Row = tuple[int, list[str]]  # with its line
+
+_SEPARATORS = "\t;,|"
+_NAMES = [
+    {"source", "source term", "term", "from", "original"},
+    {"target", "target term", "translation", "to", "reference"},
+    {"kind", "type"},
+]
+_ROWS_ABOVE_A_HEADER = 10
+
+
+def read_rows(path: Path) -> list[Row]:
+    """By the separator that parts the most rows."""
+    lines, separators = [line + "\n" for line in read_lines(path)], _SEPARATORS
+    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # Excel's own hint
+        separators, lines[0] = stated[1], "\n"
+    readings, fault = {}, ""
+    for separator in separators:
+        try:
+            readings[separator] = list(_parse(lines, separator))
+        except csv.Error as error:
+            fault = fault or str(error)
+            if separator == "\t" and all("\t" in line for line in lines if line.strip()):
+                readings[separator] = list(_parse(lines, separator, csv.QUOTE_NONE))  # as by paste
+    if not readings:
+        raise SetupError(f"{path}, {fault}; check its quotes.")
+    parted = {key: sum(len(cells) > 1 for _, cells in rows) for key, rows in readings.items()}
+    best = [key for key, count in parted.items() if count == max(parted.values())]
+    if not parted[best[0]] and fault:
+        raise SetupError(f"{path}, {fault}; check its quotes.")
+    if len(best) > 1 and parted[best[0]] and best[0] != "\t":
+        raise SetupError(f"{path} could be separated by {best[0]} or {best[1]}; save it with tabs.")
+    return readings[best[0]]
+
+
+def _parse(lines: Sequence[str], separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[Row]:
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
+    )
+    try:
+        for cells in reader:
+            if any(cells := [" ".join(cell.split()) for cell in cells]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise csv.Error(f"line {reader.line_num}: {error}") from None
+
+
+def find_header(rows: Sequence[Row], *languages: str) -> tuple[list[int], int]:
+    """The places of the source, the target and the kind, or -1; and the first row after it."""
+    names = [
+        each | _language_names(code) for each, code in zip(_NAMES, [*languages, ""], strict=True)
+    ]
+    for index, (_, cells) in enumerate(rows[:_ROWS_ABOVE_A_HEADER]):
+        labels = [re.sub(r"[\W_]+", " ", cell.lower()).strip() for cell in cells]
+        places = [
+            next((i for i, label in enumerate(labels) if label in each), -1) for each in names
+        ]
+        if places[0] >= 0 and (places[1] >= 0 or labels == ["source"]):
+            return places, index + 1
+    return [0, 1, 2], 0
+
+
+def _language_names(code: str) -> set[str]:
+    from lingua import Language
+
+    base = code.lower().partition("-")[0]
+    names = {
+        each.name.lower() for each in Language.all() if each.iso_code_639_1.name.lower() == base
+    }
+    return (names | {base, code.lower().replace("-", " ")}) - {""}

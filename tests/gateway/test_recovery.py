@@ -1,0 +1,59 @@
+import asyncio
+import math
+import time
+from collections import deque
+
+import pytest
+
+from dragoman.gateway.congestion import Congestion
+from dragoman.pool import worker
+from dragoman.pool.queue import queues_of
+from dragoman.pool.redis_queue import stream_key
+from support.cluster import EN_DE, eventually
+
+
+async def test_jobs_that_a_failover_lost_are_sent_again(redis_cluster, redis_server):
+    """All else in Redis stays, as when a replica was only a little behind."""
+    engine, gateway = await redis_cluster.worker(room=1), await redis_cluster.gateway()
+    texts = [f"wait {n}" for n in range(100)]
+    call = asyncio.create_task(gateway.client.translate(texts, **EN_DE, timeout=20))
+    key = stream_key(queues_of(engine.model)[0])
+    await eventually(lambda: redis_server.client.xlen(key) == 100)
+    redis_server.client.xtrim(key, 0, approximate=False)
+    engine.gate.set()
+    assert [each.text for each in await call] == [text.upper() for text in texts]
+
+
+async def test_a_stuck_engine_gives_up_its_jobs(redis_cluster, monkeypatch):
+    monkeypatch.setattr(worker, "_STUCK_SECONDS", 1.0)
+    stuck = await redis_cluster.worker(lease=1, rewrite=lambda _: stuck.gate.wait() and "")
+    gateway = await redis_cluster.gateway()
+    call = asyncio.create_task(gateway.translate("red", timeout=20))
+    await eventually(lambda: stuck.finished)
+    await redis_cluster.worker(lease=1)
+    assert (await call).text == "RED"
+
+
+@pytest.mark.parametrize(("load", "least_useful"), [(0.8, 0.79), (2, 0.9), (10, 0.85)])
+def test_a_simulated_queue_stays_useful_under_overload(monkeypatch, load, least_useful):
+    """A job takes 10 ms and has 500. One that starts too late wastes what time it has left."""
+    now, queue, useful, refused = 0.0, deque(), 0, 0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    congestion, offered, progress = Congestion(), 0.0, 0
+    for tick in range(10_000):
+        now, offered = tick / 1000, offered + load / 10
+        while offered >= 1:
+            offered -= 1
+            if congestion.admits(0.5):
+                queue.append(now + 0.5)
+                congestion.joined()
+            else:
+                refused += 1
+        progress += bool(queue)
+        while queue and (progress == 10 or queue[0] <= now):
+            useful += (answered := queue.popleft() > now)
+            congestion.left(answered, late=not answered)
+            progress = 0
+    assert useful / 1000 >= least_useful
+    assert bool(refused) == (load > 1)
+    assert congestion.admits(math.inf)
