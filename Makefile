@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
-export PATH := $(PATH):$(CURDIR)/.tools/redis/bin
+export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/deploy/bin:$(CURDIR)/.tools/prometheus/usr/bin
 
-.PHONY: serve test lint stubs benchmark redis
+.PHONY: serve test lint stubs benchmark redis deploy-tools
 
 serve: .venv/.service  ## ARGS are passed on, as in: make serve ARGS="--port 5000"
 	$(BIN)/dragoman serve $(ARGS)
 
-test: .venv/.dev redis
+test: .venv/.dev redis deploy-tools
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.dev
@@ -27,6 +27,9 @@ benchmark: .venv/.dev redis
 
 redis:
 	@scripts/get-redis
+
+deploy-tools:
+	@scripts/get-deploy-tools
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

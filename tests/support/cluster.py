@@ -74,7 +74,7 @@ class Cluster(contextlib.AsyncExitStack):
 
         return SimpleNamespace(
             address=address,
-            gateway=gateway,
+            registry=registry,
             http=f"http://127.0.0.1:{gateway.http_port}",
             client=client,
             translate=translate,

@@ -26,7 +26,7 @@ class Subject(Protocol):
 
 
 class Monitor:
-    """Serves /metrics, /livez and /readyz in plain HTTP, from before the models are loaded."""
+    """Serves /metrics and the three probes in plain HTTP, from before the models are loaded."""
 
     def __init__(self, host: str, port: int | None) -> None:
         self.registry = prometheus_client.CollectorRegistry()
@@ -38,6 +38,7 @@ class Monitor:
 
     def _serve(self, host: str, port: int) -> None:
         probes: dict[str, Callable[[], object]] = {
+            "/startupz": lambda: self.subject,
             "/livez": lambda: not (self.subject and self.subject.is_stuck),
             "/readyz": lambda: self.subject and self.subject.is_ready,
         }

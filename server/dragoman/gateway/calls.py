@@ -88,7 +88,7 @@ class Reception:
             code, reason = refusal.code, refusal.reason
             raise refusal from None
         finally:
-            self._metrics.ended(method, code)
+            self._metrics.ended(method, code, reason)
             failed = code not in (StatusCode.OK, StatusCode.CANCELLED)
             if span or self._log_all or failed:
                 facts = {"status": code.name, "reason": reason, "token": call.caller.name}

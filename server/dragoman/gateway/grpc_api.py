@@ -135,14 +135,15 @@ class GrpcApi:
 
         async def serve(call: Call) -> None:
             async def answer(item: api.StreamTranslateRequest) -> api.StreamTranslateResponse:
-                code, own = StatusCode.OK, dataclasses.replace(call, tallies=[])
+                code, reason, own = StatusCode.OK, "", dataclasses.replace(call, tallies=[])
                 try:
                     result = await self._service.stream_text(item, own)
                 except RefusalError as refusal:
                     if refusal.retryable:
                         raise
-                    result, code = api.Result(error=refusal.as_message()), refusal.code
-                self._metrics.ended("StreamTranslate.text", code)
+                    result = api.Result(error=refusal.as_message())
+                    code, reason = refusal.code, refusal.reason
+                self._metrics.ended("StreamTranslate.text", code, reason)
                 return api.StreamTranslateResponse(id=item.id, result=result)
 
             await answer_each(paced(), answer, context.write)

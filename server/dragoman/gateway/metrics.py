@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from dragoman.gateway.router import Route, pairs_of
 from dragoman.pool.queue import PRIORITIES, QueueName
 from dragoman.pool.v1.job_pb2 import Reply
-from dragoman.v1.translation_pb2 import Engine, Mark, Model
+from dragoman.v1.translation_pb2 import Engine, Mark, Model, Priority
 
 Metric = TypeVar("Metric", Counter, Gauge)
 
@@ -25,25 +25,30 @@ class Tally(NamedTuple):
     """Some texts that were answered together."""
 
     route: Route
+    priority: Priority
     texts: int
     marks: tuple[Mark, ...]  # of each text in turn
 
 
 class Metrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def seconds(name: str, meaning: str) -> Histogram:
+        def seconds(name: str, meaning: str, *more: str) -> Histogram:
             buckets = [float(f"{bound:g}") for bound in _SECONDS]
             return Histogram(
-                f"dragoman_{name}", meaning, _ROUTE, registry=registry, buckets=buckets
+                f"dragoman_{name}", meaning, [*_ROUTE, *more], registry=registry, buckets=buckets
             )
 
         def define(kind: type[Metric], name: str, meaning: str, *labels: str) -> Metric:
             return kind(f"dragoman_{name}", meaning, labels, registry=registry)
 
-        request = seconds("request_seconds", "A successful call, or one text of a stream")
-        requests = define(Counter, "requests", "Calls, and texts of streams", "method", "status")
-        self._request = cache(lambda route: request.labels(*route_labels(route)))
-        self._requests = cache(lambda method, code: requests.labels(method, code.name))
+        request = seconds(
+            "request_seconds", "A successful call, or one text of a stream", "priority"
+        )
+        requests = define(
+            Counter, "requests", "Calls, and texts of streams", "method", "status", "reason"
+        )
+        self._request = cache(lambda route, p: request.labels(*route_labels(route), PRIORITIES[p]))
+        self._requests = cache(lambda method, code, why: requests.labels(method, code.name, why))
         self._wait = seconds("queue_wait_seconds", "From a sentence's submission to its start")
         self._compute = seconds("compute_seconds", "From a sentence's start to its translation")
         self._batch_size = Histogram(
@@ -71,7 +76,7 @@ class Metrics:
         self._workers = define(Gauge, "live_workers", "Workers", "engine", "model", "version")
 
     def succeeded(self, tally: Tally, seconds: float) -> None:
-        self._request(tally.route).observe(seconds)
+        self._request(tally.route, tally.priority).observe(seconds)
         self._texts(tally.route).inc(tally.texts)
         for mark in tally.marks:
             self._marks.labels(*route_labels(tally.route), _mark_name(mark)).inc()
@@ -86,8 +91,8 @@ class Metrics:
     def fell_back(self, route: Route, texts: int) -> None:
         self._fallbacks.labels(*route_labels(route)).inc(texts)
 
-    def ended(self, method: str, code: StatusCode) -> None:
-        self._requests(method, code).inc()
+    def ended(self, method: str, code: StatusCode, reason: str = "") -> None:
+        self._requests(method, code, reason).inc()
 
     def translated(self, route: Route, reply: Reply) -> None:
         labels = route_labels(route)

@@ -150,7 +150,7 @@ class Translator:
         elif resolved:
             self._agreement.consider(order, resolved[0])
         marks = tuple(mark for result in results for mark in result.translation.marks)
-        call.tallies.append(tally := Tally(route, len(results), marks))
+        call.tallies.append(tally := Tally(route, order.priority, len(results), marks))
         self._metrics.succeeded(tally, time.perf_counter() - started)
         return results
 
