@@ -1,1 +1,6 @@
 """Benchmarks, run from the checkout as `python -m benchmarks.NAME`. See docs/benchmarks.md."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))  # for its servers and processes

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import statistics
 import sys
 import tempfile
@@ -11,8 +12,6 @@ from pathlib import Path
 import psutil
 
 from benchmarks.isolation import peak_megabytes
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from dragoman.client import AsyncClient, Client
 from dragoman.v1 import translation_pb2 as api
 from support.processes import Processes
@@ -25,15 +24,18 @@ _ROUND_SECONDS = 2
 
 
 @contextlib.contextmanager
-def service(model, threads):
+def service(model, threads, **settings):
     """A Redis, a gateway and one worker. Gives the processes, the gateway and the worker."""
+    named = {f"DRAGOMAN_{name.upper()}": str(value) for name, value in settings.items()}
+    variables = os.environ | {"DRAGOMAN_CANARY_SECONDS": "0"} | named
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        url = stack.enter_context(RedisServer(folder)).url
+        redis = stack.enter_context(RedisServer(folder))
         processes = stack.enter_context(Processes(Path(folder)))
+        processes.redis, url = redis, redis.url
         options = "--model", model, "--threads", threads, "--device", "cpu"
         worker = processes.dragoman("worker", "--redis", url, *options)
         worker.logged("Serving")
-        yield processes, processes.dragoman("gateway", "--redis", url), worker
+        yield processes, processes.dragoman("gateway", "--redis", url, env=variables), worker
 
 
 def uncached_throughput(model, texts, beam, threads=1):

@@ -71,7 +71,10 @@ class Attempts:
 
     def pause_after(self, failure: Any) -> float:
         """Seconds to wait after a grpc.RpcError. Raises if another attempt is pointless."""
-        code = failure.code()
+        code, details = failure.code(), failure.details()
+        if code == grpc.StatusCode.CANCELLED and details == "CANCELLED":
+            # So gRPC ends the calls that a stopping server has received but not yet begun.
+            code, details = grpc.StatusCode.UNAVAILABLE, "The gateway is stopping; try again."
         trailers = dict(tuple(failure.trailing_metadata() or ()))
         reason = trailers.get("dragoman-reason", "")
         pause = min(_FIRST_PAUSE * 2.0 ** min(self.failures, 16), _LONGEST_PAUSE)
@@ -84,7 +87,7 @@ class Attempts:
             or self.failures > self._retries
             or time.monotonic() + pause >= self._deadline
         ):
-            error = TranslationError(failure.details() or code.name, code, reason)
+            error = TranslationError(details or code.name, code, reason)
             error.request_id = trailers.get("x-request-id", "")
             raise error from None
         return pause
