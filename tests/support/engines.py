@@ -5,7 +5,6 @@ import os
 import threading
 import time
 
-from dragoman.neural.engine import NeuralEngine
 from dragoman.neural.settings import DeviceSettings, ModelSettings
 from dragoman.pool.edits import WORD
 from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
@@ -13,6 +12,8 @@ from dragoman.v1 import translation_pb2 as api
 
 
 def neural_engine(path, pairs=(), prefix=None, **device):
+    from dragoman.neural.engine import NeuralEngine  # slow, and the shouting worker does without
+
     model = ModelSettings(path=str(path), pairs=pairs, prefix=prefix)
     settings = DeviceSettings(**{"threads": 1, "device": "cpu"} | device)
     return contextlib.closing(NeuralEngine(model, settings))

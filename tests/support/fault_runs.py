@@ -231,5 +231,6 @@ async def run_plan(name, folder, seed=0, calls_between=100):
                 outcomes[fault.__name__], run.outcomes = run.outcomes, Counter()
                 assert not run.faults, (fault.__name__, run.faults[:5])
         outcomes[faults[-1].__name__] += run.outcomes
-        assert not re.search("failed with|Traceback", logs := processes.logs()), logs
+        crashes = re.findall(r"(?:failed with|Traceback).*(?:\n .*)*", processes.logs())
+        assert not crashes, crashes
         return outcomes, run.faults

@@ -79,6 +79,7 @@ class Dispatcher:
         self._unsent: dict[_Flight, None] = {}
         self._unwanted: defaultdict[QueueName, list[str]] = defaultdict(list)
         self._pending = asyncio.Event()
+        self._queue_is_down = False
         self._numbers = itertools.count()
         self._lines: defaultdict[QueueName, _Line] = defaultdict(_Line)
         self._deadly: TTLCache[tuple[Route, str], bool] = TTLCache(_DEADLY, _DEADLY_SECONDS)
@@ -103,12 +104,13 @@ class Dispatcher:
         waiter.add_done_callback(partial(self._leave, flight))
         return waiter
 
-    def review(self) -> None:
+    def review(self, queue_is_down: bool) -> None:
         """After a survey: fails what nobody will answer."""
+        self._queue_is_down = queue_is_down
         for queue, line in list(self._lines.items()):
             if self._is_abandoned(queue):
                 for flight in list(line.flights):
-                    self._land(flight, no_workers(queue.model))
+                    self._land(flight, self._outage(queue))
                 del self._lines[queue]
 
     async def audit(self) -> None:
@@ -170,7 +172,7 @@ class Dispatcher:
     ) -> RefusalError | None:
         queue = flight.queue
         if self._is_abandoned(queue):
-            return no_workers(queue.model)
+            return self._outage(queue)
         if (flight.key[0].route, flight.key[1]) in self._deadly:
             return _engine_failed()
         if (case := (queue, flight.deadline)) not in admitted:
@@ -182,6 +184,9 @@ class Dispatcher:
 
     def _is_abandoned(self, queue: QueueName) -> bool:
         return self._router.seconds_unseen(queue.model, queue.version) > _GRACE_SECONDS
+
+    def _outage(self, queue: QueueName) -> RefusalError:
+        return redis_down() if self._queue_is_down else no_workers(queue.model)
 
     def _new_job(self, flight: _Flight) -> Job:
         (_, route, beam_size, n_best, task), sentence = flight.key

@@ -1,5 +1,6 @@
 """The gRPC port: the service's handlers, health and reflection."""
 
+import asyncio
 import dataclasses
 import math
 import time
@@ -146,7 +147,10 @@ class GrpcApi:
                 self._metrics.ended("StreamTranslate.text", code, reason)
                 return api.StreamTranslateResponse(id=item.id, result=result)
 
-            await answer_each(paced(), answer, context.write)
+            try:
+                await answer_each(paced(), answer, context.write)
+            except grpc.aio.InternalError:  # a write to a caller who has gone
+                raise asyncio.CancelledError from None
 
         await self._attend("StreamTranslate", context, serve)
 

@@ -199,7 +199,7 @@ class Gateway:
             self._queue_is_down = True
             survey = Survey([], {})
         self.router.update(survey.workers)
-        self._dispatcher.review()
+        self._dispatcher.review(self._queue_is_down)
         self._backfill.pay(survey.depths, self._cache.holds)
         self._metrics.surveyed(self.router.models.values(), survey.depths)
         await self._grpc.report_workers(bool(self.router.live_models()))
