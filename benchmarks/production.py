@@ -24,6 +24,7 @@ from safetensors.numpy import load_file, save_file
 
 from benchmarks.isolation import print_table
 from benchmarks.load import offer
+from benchmarks.neural import real_texts
 from benchmarks.serving import PAIR, service
 from dragoman.client import AsyncClient, TranslationError
 from dragoman.neural.hub import locate
@@ -36,12 +37,6 @@ from support.redis_server import RedisServer, wait_until
 
 def news(data, side="en"):
     return (data / f"wmt/newstest2014.en-de.{side}").read_text().splitlines()
-
-
-def queries(data):
-    rows = (data / "health-queries/queries.tsv").read_text().splitlines()
-    column = rows[0].split("\t").index("en")
-    return [row.split("\t")[column] for row in rows[1:]]
 
 
 async def faults(options):
@@ -112,7 +107,7 @@ async def priority(options):
         async for _ in client.translate_stream(items, **PAIR, no_store=True):
             done.append(time.perf_counter())
 
-    rows, done, texts = [], [], queries(options.data)
+    rows, done, texts = [], [], real_texts(options.data)[0]
     with service(DEFAULT_MODEL, options.threads) as (_, gateway, _):
         async with AsyncClient(gateway.address) as client, AsyncClient(gateway.address) as other:
             await client.translate(texts[:8], **PAIR, no_store=True)

@@ -81,7 +81,7 @@ def alignments(arguments):
     english, french, links = (
         arguments.data / f"hansard-alignments/gold.{x}" for x in ("en", "fr", "links")
     )
-    engine, found, diagonal = Dragoman("google-t5/t5-small", 1).engine, [], []
+    engine, found, diagonal = Dragoman("google-t5/t5-small", threads=1).engine, [], []
     for source, target in list(zip(read_lines(english), read_lines(french), strict=True))[1::2]:
         pairs = spans_of(
             engine.align(engine.prompter("en", "fr"), source, api.Hypothesis(text=target))

@@ -24,6 +24,7 @@ PATTERNS = {
     "constant": lambda rng, shape: np.ones(shape) * rng.choice([-3, 3], (shape[0], 1)),
     "signs": lambda rng, shape: np.resize([1, -1], shape) * rng.choice([-1, 1], (shape[0], 1)),
     "pairs": lambda rng, shape: np.broadcast_to(np.arange(shape[1]) % 32 < 2, shape),
+    "sparse": lambda rng, shape: np.maximum(rng.normal(size=shape) - 1.9, 0),
     "zero": lambda rng, shape: np.zeros(shape),
 }
 
@@ -36,6 +37,7 @@ def check_product(ops, x, weights):
 
         def forward():
             buffers.append(ops._floats(width))
+            buffers[0].is_sparse = True  # the kernel then looks, and takes either way
             buffers.append(
                 ops.linear(buffers[0], Linear(Matrix(uuid.uuid4().hex, lambda: weights)))
             )

@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 import torch
 
-from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.cpu import gemm
 from dragoman.neural.cpu.ops import CpuOps
-from dragoman.neural.families import load_family
 from dragoman.neural.layers import Activation, Linear, Matrix
-from dragoman.neural.ops import Capacity, Inputs, Row
-from dragoman.neural.torch_ops import _ACTIVATIONS, TorchOps
-from dragoman.neural.transformer import Transformer
+from dragoman.neural.ops import Inputs, Row
+from dragoman.neural.torch_ops import _ACTIVATIONS
 from dragoman.pool.links import spans_of
 from support.engines import neural_engine, outputs, translations
+from support.log_probabilities import error_against_float32
 from support.tiny_checkpoints import KINDS, sentences
 
 PROBE = Path(__file__).parent / "kernel_probe.py"
@@ -69,28 +67,9 @@ def test_activations(activation):
     np.testing.assert_allclose(results[0].array[0], expected, rtol=1e-5, atol=1e-5)
 
 
-def log_probabilities(architecture, ops, tokens):
-    """Of every next token, along a fixed output."""
-    model = Transformer(architecture, ops, Capacity(), slots=256)
-    size, count = architecture.target_vocabulary_size, len(tokens)
-    model.encode(Inputs([Row(t, i, i, 0, count) for i, t in enumerate(tokens)], range(count)))
-    table = np.full((count, size), np.nan)
-    for i, token in enumerate(tokens):
-        row = Row(token, i, count + i, count, i + 1, 0, count)
-        found = model.decode(Inputs([row], range(count + i + 1), min(size, 128)))
-        table[i, found.tokens[0]] = found.log_probabilities[0]
-    ops.close()
-    return table
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_family_stays_close_to_float32(tiny, kind):
-    checkpoint = Checkpoint(tiny(kind))
-    architecture = load_family(checkpoint).architecture
-    tokens = np.random.default_rng(0).integers(3, 50, 37).tolist()
-    exact = log_probabilities(architecture, TorchOps("cpu", "float32", 1), tokens)
-    rounded = log_probabilities(architecture, CpuOps(checkpoint.digest, 2), tokens)
-    assert np.nanmean(np.abs(rounded - exact)) < 0.1 * np.nanstd(exact)
+    assert error_against_float32(tiny(kind)) < 0.1
 
 
 @pytest.mark.parametrize("beam", [1, 4])

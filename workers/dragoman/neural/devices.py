@@ -1,4 +1,4 @@
-"""Picks the back end, and the size of batch that suits it."""
+"""Picks the back end, and the sizes of batch that suit it."""
 
 import ctypes
 from typing import Any
@@ -10,10 +10,11 @@ from dragoman.pool.errors import SetupError
 
 # One batch has too little work for more threads than this; further cores want further workers.
 _MOST_THREADS = 8
-_CUDA_CAPACITY = Capacity(source_rows=4096, target_rows=512, slots=49152)
+# Each is tried in turn, until one fits the card.
+_CUDA_CAPACITIES = [Capacity(4096 >> n, 512 >> n, 65536 >> n) for n in range(4)]
 
 
-def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], Capacity]:
+def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], list[Capacity]]:
     device, precision = settings.device, settings.precision
     if device == "auto":
         device = "cuda" if precision != "int8" and _has_cuda() else "cpu"
@@ -23,14 +24,18 @@ def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], 
     if device == "cpu" and precision in ("auto", "int8"):
         from dragoman.neural.cpu.ops import CpuOps
 
-        return CpuOps(model_digest, threads, settings.kernel), Capacity()
+        return CpuOps(model_digest, threads, settings.kernel), [Capacity()]
     if precision == "int8":
         raise SetupError("int8 runs on CPUs only; on CUDA use --precision bfloat16 or float32.")
-    from dragoman.neural.torch_ops import TorchOps
+    name = "bfloat16" if precision == "auto" else precision  # not float16, in which T5 overflows
+    if device == "cpu":
+        from dragoman.neural.torch_ops import TorchOps
 
-    # Not float16, in which T5 overflows.
-    ops = TorchOps(device, "bfloat16" if precision == "auto" else precision, threads)
-    return ops, _CUDA_CAPACITY if device == "cuda" else Capacity()
+        return TorchOps(device, name, threads), [Capacity()]
+    from dragoman.neural.cuda.graphs import CudaRuntime
+    from dragoman.neural.cuda.ops import CudaOps
+
+    return CudaOps(device, name, threads, CudaRuntime()), _CUDA_CAPACITIES
 
 
 def _has_cuda() -> bool:

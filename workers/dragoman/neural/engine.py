@@ -1,18 +1,24 @@
 """The neural engine: jobs to tokens, through the scheduler, and back to text."""
 
+import gc
 import hashlib
 import importlib.metadata
 import json
+import math
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 from dragoman.neural import alignment
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.devices import open_device
+from dragoman.neural.drafting import WordDrafter
 from dragoman.neural.families import load_family
 from dragoman.neural.families.family import Family
 from dragoman.neural.hub import locate
+from dragoman.neural.ops import Capacity, Ops, OutOfMemoryError
 from dragoman.neural.prompting import Prompter
 from dragoman.neural.scheduler import Scheduler, Sentence, Slots
 from dragoman.neural.second_tries import Translation, Work
@@ -26,6 +32,8 @@ from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
 
 _LANGUAGES_PRELOADED = 4
+_MARGIN = 1.2  # how far behind a beam may fall, in nats; float32 drops none, being the reference
+_BUSY = 16  # from this many sentences on, text is handled while the device takes a step
 
 
 class NeuralEngine:
@@ -36,7 +44,7 @@ class NeuralEngine:
         self._prefix = model.prefix
         self.prompter = lru_cache(1024)(self._make_prompter)
         directions = _directions(family, model)
-        self._ops, self._capacity = open_device(device, checkpoint.digest)
+        self._ops, capacities = open_device(device, checkpoint.digest)
         self.model = api.Model(
             name=model.name or name,
             version=_version(checkpoint, model, self._ops.precision),
@@ -45,21 +53,16 @@ class NeuralEngine:
             directions=directions,
         )
         self._slots = Slots()
-        self._transformer = Transformer(
-            family.architecture,
-            self._ops,
-            self._capacity,
-            slots=self._capacity.slots * MAX_BATCHES + alignment.SLOTS,
-            banned=family.rules.banned,
-            renormalize=family.rules.renormalize,
-        )
+        self._transformer, self._capacity = _largest_that_fits(family, self._ops, capacities)
         self._restorer = Restorer(
             family.tokenizer.alphabet, frozenset("".join(family.tokenizer.ids))
         )
         targets = {code for each in directions for code in each.target_language_codes}
-        if len(targets) <= _LANGUAGES_PRELOADED:
-            for language in targets:
-                self._restorer.word_list(language)
+        self._drafters = {"": WordDrafter(family.tokenizer, None)}
+        for language in targets if len(targets) <= _LANGUAGES_PRELOADED else ():
+            self._restorer.word_list(language)
+            self._drafters[language] = WordDrafter(family.tokenizer, language)
+        self.margin = math.inf if self._ops.precision == "float32" else _MARGIN
 
     def new_batch(self) -> "NeuralBatch":
         scheduler = Scheduler(self._transformer, self._capacity, self._slots)
@@ -71,7 +74,8 @@ class NeuralEngine:
     def translate(self, job: Job) -> Work[Reply]:
         prompter = self.prompter(job.source_language_code, job.target_language_code)
         align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
-        translation = Translation(job, prompter, self._restorer, align)
+        drafter = self._drafters.get(job.target_language_code, self._drafters[""])
+        translation = Translation(job, prompter, self._restorer, align, drafter, self.margin)
         hypotheses, marks = yield from translation.run()
         return Reply(
             id=job.id,
@@ -95,11 +99,12 @@ class NeuralBatch:
         self._scheduler = scheduler
         self._backlog = backlog  # enough waiting sentences to refill the batch at any step
         self._jobs: dict[object, tuple[Work[Reply], list[Sentence]]] = {}
-        self._new: list[str] = []
+        self._new: deque[str] = deque()
+        self._due: dict[object, None] = {}  # jobs of which a search has ended
 
     @property
     def room(self) -> int:
-        return max(self._backlog - len(self._scheduler.waiting), 0)
+        return max(self._backlog - len(self._scheduler.waiting) - len(self._new), 0)
 
     def add(self, job: Job) -> None:
         self._jobs[job.id] = self._engine.translate(job), []
@@ -110,12 +115,22 @@ class NeuralBatch:
         self._scheduler.drop(job_id)
 
     def step(self) -> list[Reply]:
-        new, self._new = self._new, []
-        replies = self._resume(new)
-        done = self._scheduler.step()
-        replies += self._resume(dict.fromkeys(sentence.key for sentence in done))
+        scheduler, replies = self._scheduler, list[Reply]()
+
+        def handle_text() -> None:
+            due, self._due = self._due, {}
+            replies.extend(self._resume(due))
+            while self._new and len(scheduler.waiting) < self._backlog:
+                replies.extend(self._resume([self._new.popleft()]))
+
+        if not (is_busy := len(scheduler.running) >= _BUSY):
+            handle_text()
+        done = scheduler.step(handle_text if is_busy else None)
+        self._due |= dict.fromkeys(sentence.key for sentence in done)
+        if self._due and not is_busy:
+            handle_text()
         for reply in replies:
-            reply.batch_size = len(self._scheduler.running) + len(done)
+            reply.batch_size = len(scheduler.running) + len(done)
         return replies
 
     def _resume(self, keys: Iterable[object]) -> list[Reply]:
@@ -135,6 +150,20 @@ class NeuralBatch:
                 for sentence in searches:
                     self._scheduler.add(sentence, first=has_waited)
         return replies
+
+
+def _largest_that_fits(
+    family: Family, ops: Ops[Any], capacities: Sequence[Capacity]
+) -> tuple[Transformer[Any], Capacity]:
+    for capacity in capacities:
+        try:
+            slots, rules = capacity.slots * MAX_BATCHES + alignment.SLOTS, family.rules
+            model = family.architecture, ops, capacity, slots, rules.banned, rules.renormalize
+            return Transformer(*model), capacity
+        except OutOfMemoryError:
+            pass
+        gc.collect()  # the half-built model refers to itself
+    raise SetupError("The model does not fit the card's free memory; use another card or model.")
 
 
 def _directions(family: Family, model: ModelSettings) -> list[api.Direction]:

@@ -40,6 +40,15 @@ class Candidates(NamedTuple):
     log_probabilities: list[list[float]]
 
 
+class Pass(Protocol):
+    def __call__(self, inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
+        """`meanwhile` is for the host to do while the device works. It may run other passes."""
+
+
+class OutOfMemoryError(Exception):
+    """The device is full. A pass with fewer rows may still fit."""
+
+
 @dataclass(frozen=True)
 class Capacity:
     """The most that one pass holds."""
@@ -82,12 +91,10 @@ class Ops(Protocol[Tensor]):
     def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
         """[rows, MAX_WATCHED]: the attention that each source token gets from all heads."""
 
-    def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
-        """The best of `log_softmax(logits) + penalty`, where a penalty is 0 or minus infinity."""
+    def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
+        """The best of `log_softmax(output(x)) + penalty`; a penalty is 0 or minus infinity."""
 
-    def capture(
-        self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
-    ) -> Callable[[Inputs], Candidates]:
+    def capture(self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int) -> Pass:
         """Makes a pass from `forward`, which calls the same operations whatever the inputs."""
 
     def capture_rows(

@@ -2,13 +2,15 @@
 
 import heapq
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from dragoman.neural.beam_search import BeamSearch
-from dragoman.neural.ops import MAX_CANDIDATES, Capacity, Inputs
+from dragoman.neural.ops import MAX_CANDIDATES, Capacity, Inputs, OutOfMemoryError
 from dragoman.neural.transformer import Transformer
+
+Drafter = Callable[[Sequence[int], Sequence[int]], Sequence[int]]  # from the source and the output
 
 
 class Slots:
@@ -19,6 +21,8 @@ class Slots:
         self._touched = 0
 
     def take(self, count: int) -> list[int]:
+        if count == 1 and self._returned:
+            return [heapq.heappop(self._returned)]
         slots = [heapq.heappop(self._returned) for _ in range(min(count, len(self._returned)))]
         first, self._touched = self._touched, self._touched + count - len(slots)
         slots += range(first, self._touched)
@@ -35,16 +39,16 @@ class Sentence:
     key: Hashable
     source: Sequence[int]
     search: BeamSearch
+    drafter: Drafter | None = None
     source_slots: list[int] = field(default_factory=list)
     target_slots: list[int] = field(default_factory=list)
 
-    @property
-    def most_slots(self) -> int:
-        return len(self.source) + self.search.size * self.search.max_tokens
+    def __post_init__(self) -> None:
+        self.most_slots = len(self.source) + self.search.size * self.search.max_tokens
 
 
 class Scheduler:
-    """Starts a sentence only if its longest possible search fits the budget, so none is evicted."""
+    """Starts a sentence only if its longest possible search fits the budget."""
 
     def __init__(self, model: Transformer[Any], capacity: Capacity, slots: Slots) -> None:
         self.waiting: deque[Sentence] = deque()
@@ -52,6 +56,7 @@ class Scheduler:
         self._model = model
         self._capacity = capacity
         self._slots = slots
+        self._most_running: float = capacity.target_rows  # less, after memory has run out
 
     def add(self, sentence: Sentence, first: bool = False) -> None:
         capacity = self._capacity
@@ -67,30 +72,54 @@ class Scheduler:
         self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
         self._release([sentence for sentence in self.running if sentence.key == key])
 
-    def step(self) -> list[Sentence]:
-        """Writes one more token of every running sentence, and gives those that are done."""
-        if self.waiting and (joining := self._admit()):
-            self._encode(joining)
-        if self.running:
-            self._decode()
+    def step(self, meanwhile: Callable[[], None] | None = None) -> list[Sentence]:
+        """Writes at least one more token of every running sentence, and gives those that are done.
+
+        `meanwhile` may be called while the device works, and may add sentences.
+        """
+        joining = self._admit() if self.waiting else []
+        try:
+            if joining:
+                self._encode(joining)
+                joining = []
+            if self.running:
+                self._decode(meanwhile)
+        except OutOfMemoryError:
+            if len(self.running) == 1:
+                raise
+            self._shrink(len(joining))
+        self._most_running += 0.01
         done = [sentence for sentence in self.running if not sentence.search.beams]
         self._release(done)
         return done
 
     def _admit(self) -> list[Sentence]:
-        source_rows = self._capacity.source_rows
-        rows = self._capacity.target_rows - sum(each.search.size for each in self.running)
-        slots = self._capacity.slots - sum(each.most_slots for each in self.running)
-        joining = []
-        while self.waiting:
-            source_rows -= len(self.waiting[0].source)
-            rows -= self.waiting[0].search.size
-            slots -= self.waiting[0].most_slots
-            if min(source_rows, rows, slots) < 0:
+        capacity, running = self._capacity, self.running
+        source_rows, joining = 0, list[Sentence]()
+        rows = sum([each.search.size for each in running])
+        slots = sum([each.most_slots for each in running])
+        while self.waiting and len(running) + 1 <= self._most_running:
+            source_rows += len(self.waiting[0].source)
+            rows += self.waiting[0].search.size
+            slots += self.waiting[0].most_slots
+            if (
+                slots > capacity.slots
+                or rows > capacity.target_rows
+                or source_rows > capacity.source_rows
+            ):
                 break
             joining.append(self.waiting.popleft())
-        self.running += joining
+            running.append(joining[-1])
         return joining
+
+    def _shrink(self, unencoded: int) -> None:
+        """The newest half, and any that were not encoded, start again later."""
+        self._most_running = len(self.running) // 2
+        evicted = self.running[min(len(self.running) // 2, len(self.running) - unencoded) :]
+        self._release(evicted)
+        for sentence in reversed(evicted):
+            sentence.search.restart()
+            self.waiting.appendleft(sentence)
 
     def _encode(self, sentences: list[Sentence]) -> None:
         rows: list[tuple[int, ...]] = []
@@ -104,7 +133,7 @@ class Scheduler:
             keys += slots
         self._model.encode(Inputs(rows, keys))
 
-    def _decode(self) -> None:
+    def _decode(self, meanwhile: Callable[[], None] | None) -> None:
         rows: list[tuple[int, ...]] = []
         keys: list[int] = []
         for sentence in self.running:
@@ -117,13 +146,37 @@ class Scheduler:
                 rows.append((beam.tokens[-1], position, slot, len(keys), position + 1, *source))
                 keys += beam.slots
                 keys.append(slot)
-        wanted = min(max(sentence.search.wanted for sentence in self.running), MAX_CANDIDATES)
-        tokens, scores = self._model.decode(Inputs(rows, keys, wanted))
-        end = 0
-        for sentence in self.running:
-            start, end = end, end + len(sentence.search.beams)
-            slots = sentence.target_slots[start - end :]
-            sentence.search.advance(slots, tokens[start:end], scores[start:end])
+        draft = self._draft() if len(rows) == 1 else ()
+        spare = self._slots.take(len(draft))
+        try:
+            for token, slot in zip(draft, spare, strict=True):
+                _, position, _, start, count, *_ = rows[-1]
+                rows.append((token, position + 1, slot, start, count + 1, *source))
+                keys.append(slot)
+            wanted = min(max([each.search.wanted for each in self.running]), MAX_CANDIDATES)
+            tokens, scores = self._model.decode(Inputs(rows, keys, wanted), meanwhile)
+            end = 0
+            for sentence in self.running:
+                start, end = end, end + len(sentence.search.beams)
+                slots = sentence.target_slots[start - end :]
+                sentence.search.advance(slots, tokens[start:end], scores[start:end])
+            # Where the draft was right, its row is the very one that the next step would have run.
+            for row, token in enumerate(draft, 1):
+                if [beam.tokens[-1] for beam in sentence.search.beams] != [token]:
+                    break
+                sentence.target_slots.append(spare.pop(0))
+                sentence.search.advance(sentence.target_slots[-1:], [tokens[row]], [scores[row]])
+        finally:
+            self._slots.give_back(spare)
+
+    def _draft(self) -> Sequence[int]:
+        """A step with one row waits on memory, so a few more rows cost little."""
+        [sentence] = self.running
+        search = sentence.search
+        if sentence.drafter is None or search.rules.depend_on_history:
+            return ()
+        written = search.beams[0].tokens
+        return sentence.drafter(sentence.source, written)[: search.max_tokens - len(written)]
 
     def _release(self, sentences: list[Sentence]) -> None:
         for sentence in sentences:

@@ -4,6 +4,7 @@ The work is written as generators that yield the searches they wait for, so that
 in the scheduler's batch like any other sentence.
 """
 
+import math
 import re
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from dragoman.neural.beam_search import BeamSearch
 from dragoman.neural.generation import Rules
 from dragoman.neural.prompting import MAX_SOURCE_TOKENS, Prompter
-from dragoman.neural.scheduler import Sentence
+from dragoman.neural.scheduler import Drafter, Sentence
 from dragoman.neural.tokenizer import UNKNOWN
 from dragoman.neural.unknown_characters import Restorer
 from dragoman.pool.edits import Edit, without_overlaps
@@ -68,6 +69,8 @@ class Translation:
     prompter: Prompter
     restorer: Restorer
     align: Callable[[str, api.Hypothesis], api.Hypothesis] | None
+    drafter: Drafter | None
+    margin: float
     source_tokens: int = 0
     target_tokens: int = 0
 
@@ -123,8 +126,9 @@ class Translation:
         source = self.prompter.encode(wording)
         if len(source) > min(self.prompter.window, 2 * MAX_SOURCE_TOKENS):  # codes took much room
             source = self.prompter.encode(wording := text)
-        search = BeamSearch(way.rules, way.beam, self.prompter.output_limit(source))
-        yield [Sentence(self.job.id, source, search)]
+        margin = math.inf if way.anchored or self.job.n_best > 1 else self.margin
+        search = BeamSearch(way.rules, way.beam, self.prompter.output_limit(source), margin)
+        yield [Sentence(self.job.id, source, search, self.drafter)]
         self.source_tokens += len(source)
         self.target_tokens += len(search.finished[0].tokens)
         found: dict[str, Result] = {}

@@ -66,6 +66,11 @@ class Tokenizer:
     ) -> None:
         self._source, self._target = source, target or source
         self.ids, target_ids = source.ids, self._target.ids
+        self.target_ids = target_ids
+        self.word_starts = {index for piece, index in target_ids.items() if piece[:1] == _SPACE}
+        self.as_target = {
+            i: target_ids[piece] for piece, i in self.ids.items() if piece in target_ids
+        }
         self._special = {*language_tokens, *filter(_CONTROL.fullmatch, {*self.ids, *target_ids})}
         self._spellings = {
             index: _spelling(piece)
@@ -79,6 +84,10 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         return [self.ids.get(piece, self._unknown) for piece in self._split(self._source, text)]
+
+    def encode_target(self, text: str) -> list[int]:
+        unknown = self.target_ids[_UNKNOWN_PIECE]
+        return [self.target_ids.get(piece, unknown) for piece in self._split(self._target, text)]
 
     def pieces(self, text: str) -> list[Piece]:
         return self._placed(self._source, text)

@@ -1,6 +1,7 @@
-"""The torch back end: CUDA cards, and the float32 reference on a CPU."""
+"""The plain torch back end: the float32 reference, and the base of the one for CUDA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Matrix, Norm
-from dragoman.neural.ops import Candidates, Inputs, Row
+from dragoman.neural.ops import Candidates, Inputs, OutOfMemoryError, Pass, Row
 
 Result = TypeVar("Result")
 
@@ -32,6 +33,14 @@ class _Groups(NamedTuple):
     places: Tensor  # [rows]: where each row lies in `rows.flatten()`
 
 
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise OutOfMemoryError from None
+
+
 class TorchOps:
     """Matrices and the cache are in the given precision; sums and norms stay in float32."""
 
@@ -45,7 +54,8 @@ class TorchOps:
         torch.set_num_threads(threads)
 
     def new_cache(self, slots: int, heads: Heads) -> Tensor:
-        return torch.empty((slots, 2 * heads.width), dtype=self._dtype, device=self._device)
+        with memory_errors():
+            return torch.empty((slots, 2 * heads.width), dtype=self._dtype, device=self._device)
 
     def embed(self, embedding: Embedding) -> Tensor:
         x = self._matrix(embedding.matrix)[self._column("token")].float() * embedding.scale
@@ -108,16 +118,17 @@ class TorchOps:
         weights = (torch.einsum("qhd,khd->qhk", queries, keys) * heads.scale).softmax(-1).sum(1)
         return weights if plus is None else weights + plus
 
-    def top_k(self, logits: Tensor, penalty: Floats) -> Tensor:
-        scores = logits.log_softmax(-1) + self._constant(penalty)
+    def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
+        scores = self.linear(x, output).log_softmax(-1) + self._constant(penalty)
         best = scores.topk(self._inputs.candidates)
         return torch.stack([best.indices.float(), best.values])  # exact up to 2**24 tokens
 
-    def capture(
-        self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int
-    ) -> Callable[[Inputs], Candidates]:
-        def run(inputs: Inputs) -> Candidates:
-            if (best := self._run(forward, inputs)) is None:
+    def capture(self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int) -> Pass:
+        def run(inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
+            best = self._run(forward, inputs)
+            if meanwhile:
+                meanwhile()
+            if best is None:
                 return Candidates([], [])
             tokens, scores = best.cpu()
             return Candidates(tokens.long().tolist(), scores.tolist())
@@ -131,13 +142,14 @@ class TorchOps:
 
     def close(self) -> None:
         self._matrix.cache_clear()
+        self._constants.clear()
 
     def _run(self, forward: Callable[[], Result], inputs: Inputs) -> Result:
         self._inputs = inputs
         self._rows = np.array(inputs.rows, np.int64)
         self._columns = torch.from_numpy(self._rows.T.copy()).to(self._device)
         self._groups.cache_clear()
-        with torch.no_grad():
+        with memory_errors(), torch.no_grad():
             return forward()
 
     def _column(self, field: str) -> Tensor:

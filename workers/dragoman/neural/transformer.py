@@ -65,7 +65,8 @@ class Transformer(Generic[Tensor]):
             x = self._attend_to_self(x, layer.attention, cache)
             x = self._attend_to_source(x, layer.cross_attention, cache)
             x = self._feed_forward(x, layer.feed_forward)
-        return ops.top_k(ops.linear(x, self._output, norm=model.decoder_norm), self._penalty)
+        x = ops.norm(x, model.decoder_norm) if model.decoder_norm else x
+        return ops.predict(x, self._output, self._penalty)
 
     def _watch(self) -> Tensor:
         """The cross-attention of the second sixth of the layers.

@@ -16,6 +16,7 @@ from dragoman.neural.cpu.simd import (
     maximum,
     minimum,
     multiply_add,
+    prefetch,
     splat,
     store,
     sum_each,
@@ -26,6 +27,7 @@ from dragoman.neural.ops import Row
 
 FIELDS = len(Row._fields)
 _LARGEST_HALF = 65504.0
+_LINE = 32  # 16-bit floats
 
 _floats = scratch(numba.float32)
 _longs = scratch(numba.int64)
@@ -65,6 +67,7 @@ class AttendArguments(NamedTuple):
     bias_stride: int
     y: Floats
     y_stride: int
+    fetch: int  # unless the keys were only just written
     weigh: int  # if set, `y` gets the weights, summed over the heads and added to `plus`
     plus: Floats  # or null
 
@@ -81,10 +84,15 @@ def _locate(a: AttendArguments, row: int, first: int, offsets: NDArray[np.int64]
 def _score(
     a: AttendArguments, row: int, first: int, offsets: Any, sums: Floats, scores: Floats
 ) -> None:
-    """Scores LANES keys for each head."""
+    """Scores LANES keys for each head. Meanwhile it fetches their values, and the LANES keys whose
+    offsets follow theirs: a busy decoder's cache is too large for the processor's."""
     for head in range(a.heads):
         for j in range(LANES):
             store(sums, j * LANES, splat(0.0))
+        for i in range(head * a.size, (head + 1) * a.size if a.fetch else 0, _LINE):
+            for j in range(LANES):
+                prefetch(a.cache, offsets[j] + a.heads * a.size + i)
+                prefetch(a.cache, offsets[LANES + j] + i)
         for chunk in range(a.size // LANES):
             i = head * a.size + chunk * LANES
             query = load(a.x, row * a.x_stride + i)
@@ -140,7 +148,7 @@ def _sum_weights(a: AttendArguments, row: int, blocks: int, weights: Floats, y: 
 def attend_kernel(arguments: Any, part: int, parts: int) -> None:
     a: AttendArguments = arguments[0]
     sums = _floats(LANES * LANES)
-    offsets = _longs(LANES)
+    offsets = _longs(2 * LANES)
     longest = 0
     for row in share(a.rows[0], part, parts):
         longest = max(longest, a.counts[row * FIELDS])
@@ -150,6 +158,9 @@ def attend_kernel(arguments: Any, part: int, parts: int) -> None:
         blocks = (count + LANES - 1) // LANES
         for block in range(blocks):
             _locate(a, row, block * LANES, offsets)
+            is_last = block + 1 == blocks
+            following = min(row + is_last, a.rows[0] - 1)
+            _locate(a, following, 0 if is_last else (block + 1) * LANES, advance(offsets, LANES))
             _score(a, row, block * LANES, offsets, sums, advance(scores, block * LANES * a.heads))
         for head in range(a.heads):
             for j in range(count - (blocks - 1) * LANES, LANES):

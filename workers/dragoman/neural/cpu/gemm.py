@@ -18,10 +18,11 @@ from dragoman.neural.cpu.quantize import (
     STRIP,
     TILE_ROWS,
     block_index,
+    list_stride,
     weight_index,
 )
 from dragoman.neural.cpu.simd import LANES, load, multiply_add, splat, store
-from dragoman.neural.cpu.tiles import PREFETCH_BYTES, avx2_tile, vnni_tile
+from dragoman.neural.cpu.tiles import PREFETCH_BYTES, avx2_tile, sparse_row, vnni_tile
 from dragoman.neural.layers import Floats
 
 # Over this many inputs a sum of levels stays under 2**24, so float32 holds it exactly.
@@ -35,6 +36,7 @@ class LinearArguments(NamedTuple):
     levels: NDArray[np.int8]
     row_scales: Floats
     row_sums: NDArray[np.int32]
+    quads: NDArray[np.int32]  # or null
     weights: NDArray[np.uint8]
     blocks: int
     scales: Floats
@@ -73,27 +75,47 @@ def _operands(a: LinearArguments, strip: int, first_row: int) -> tuple[Any, Any,
 
 
 @inline
-def _by_tiles(a: LinearArguments, part: int, parts: int, tile: Any, offset: int) -> None:
-    """The tile's sums include `offset` times each row's sum."""
-    sums = _ints(TILE_ROWS * STRIP)
+def _is_sparse(a: LinearArguments, density: float) -> bool:
+    if not present(a.quads):
+        return False
+    count = 0
+    for row in range(a.rows[0]):
+        count += a.quads[row * list_stride(a.blocks)]
+    return bool(count < density * a.rows[0] * a.blocks * (BLOCK // 4))
+
+
+@inline
+def _by_tiles(
+    a: LinearArguments, part: int, parts: int, tile: Any, tile_offset: int, density: float
+) -> None:
+    """The tile's sums include `tile_offset` times each row's sum. It is the slower way where the
+    share of quads that are not zero is under `density`; the sums are the same either way."""
+    sums, is_sparse = _ints(TILE_ROWS * STRIP), _is_sparse(a, density)
+    offset = OFFSET if is_sparse else tile_offset
     for strip in share(a.stride // STRIP, part, parts):
         for first in range(0, a.rows[0], TILE_ROWS):
             count = min(TILE_ROWS, a.rows[0] - first)
             levels, weights, ahead = _operands(a, strip, first)
-            tile(count, levels, weights, a.blocks, sums, ahead)
+            if not is_sparse:
+                tile(count, levels, weights, a.blocks, sums, ahead)
             for row in range(count):
-                excess = offset * a.row_sums[first + row]
-                for i in range(STRIP if offset else 0):
-                    sums[row * STRIP + i] -= excess
-                _finish(a, advance(sums, row * STRIP), first + row, strip)
+                own = advance(sums, row * STRIP)
+                if is_sparse:
+                    listed = advance(a.quads, (first + row) * list_stride(a.blocks))
+                    sparse_row(listed, weights, a.blocks, own)
+                if offset:
+                    excess = offset * a.row_sums[first + row]
+                    for i in range(STRIP):
+                        own[i] -= excess
+                _finish(a, own, first + row, strip)
 
 
 def avx2_kernel(arguments: Any, part: int, parts: int) -> None:
-    _by_tiles(arguments[0], part, parts, avx2_tile, 0)
+    _by_tiles(arguments[0], part, parts, avx2_tile, 0, 0.45)
 
 
 def vnni_kernel(arguments: Any, part: int, parts: int) -> None:
-    _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET)
+    _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET, 0.2)
 
 
 def library_kernel(arguments: Any, part: int, parts: int) -> None:

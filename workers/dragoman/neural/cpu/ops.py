@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu import attention, gemm, quantize, vocabulary
+from dragoman.neural.cpu import attention, gemm, quantize, sketch, vocabulary
 from dragoman.neural.cpu.quantize import BLOCK, BLOCK_BYTES, STRIP, TILE_ROWS, padded
 from dragoman.neural.cpu.simd import LANES
 from dragoman.neural.cpu.tape import Crew, Tape
-from dragoman.neural.cpu.weights import Arena, load_packed
-from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
-from dragoman.neural.ops import MAX_CANDIDATES, MAX_WATCHED, Candidates, Inputs, Row
+from dragoman.neural.cpu.weights import Arena, load_prepared, sparse
+from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Norm
+from dragoman.neural.ops import MAX_CANDIDATES, MAX_WATCHED, Candidates, Inputs, Pass, Row
 from dragoman.pool.errors import SetupError
 
 _NULL: Any = None
@@ -28,6 +28,7 @@ _FEW_ROWS = 16  # up to here, handing out more parts than threads costs more tha
 class Buffer:
     array: NDArray[Any]  # [rows or slots, stride]
     width: int
+    is_sparse: bool = False  # mostly zeros, as after a ReLU
 
     @property
     def stride(self) -> int:
@@ -39,7 +40,7 @@ class _Pass:
 
     def __init__(self, crew: Crew, max_rows: int, max_keys: int) -> None:
         self.tape = Tape()
-        self.max_rows = max_rows
+        self.max_rows, self.max_keys = max_rows, max_keys
         self.rows = np.zeros(1, np.int64)
         self.candidates = np.zeros(1, np.int64)
         self.table = np.zeros(max_rows * len(Row._fields), np.int32)
@@ -52,13 +53,14 @@ class _Pass:
     def column(self, field: str) -> NDArray[np.int32]:
         return self.table[Row._fields.index(field) :]
 
-    def __call__(self, inputs: Inputs) -> Candidates:
+    def __call__(self, inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
         rows, count = len(inputs.rows), inputs.candidates
         self.rows[0], self.candidates[0] = rows, count
         self.table[: rows * len(Row._fields)] = list(chain.from_iterable(inputs.rows))
         self.keys[: len(inputs.keys)] = inputs.keys
         threads = self._crew.threads
-        self._crew.replay(self._calls(), threads * (4 if threads > 1 and rows > _FEW_ROWS else 1))
+        parts = threads * (4 if threads > 1 and rows > _FEW_ROWS else 1)
+        self._crew.replay(self._calls(), parts, meanwhile)
         return Candidates(self.tokens[:rows, :count].tolist(), self.scores[:rows, :count].tolist())
 
 
@@ -70,7 +72,9 @@ class CpuOps:
         if kernel is not None and kernel not in supported:
             raise SetupError(f"This CPU cannot run the {kernel} kernel; use {supported[0]}.")
         self.kernel = kernel or supported[0]
-        self._matrix = cache(partial(load_packed, model_digest=model_digest, arena=Arena()))
+        self._prepared: Any = cache(
+            partial(load_prepared, model_digest=model_digest, arena=Arena())
+        )
         self._arena = Arena()
         self._crew = Crew(threads)
         self._spare: defaultdict[object, list[NDArray[Any]]] = defaultdict(list)
@@ -80,16 +84,15 @@ class CpuOps:
         return Buffer(Arena().array((slots, 2 * heads.width), np.uint16), 2 * heads.width)
 
     def embed(self, embedding: Embedding) -> Buffer:
-        run, packed = self._pass, self._matrix(embedding.matrix)
-        y = self._floats(packed.inputs)
+        run, table = self._pass, self._prepared(vocabulary.quantize_rows, embedding.matrix)
+        y = self._floats(table.levels.shape[1])
         arguments = vocabulary.EmbedArguments(
             rows=run.rows,
             tokens=run.column("token"),
             positions=run.column("position"),
-            weights=packed.weights,
-            scales=packed.scales * np.float32(embedding.scale),
-            width=packed.inputs,
-            packed_width=padded(packed.inputs, BLOCK),
+            levels=table.levels,
+            scales=table.scales * np.float32(embedding.scale),
+            width=y.width,
             position_table=_or_null(embedding.positions),
             y=y.array,
             stride=y.stride,
@@ -99,7 +102,7 @@ class CpuOps:
 
     def norm(self, x: Buffer, norm: Norm) -> Buffer:
         y = self._floats(x.width)
-        self._record_norm(x, norm, y=y.array, levels=_NULL, scales=_NULL, sums=_NULL)
+        self._record_norm(x, norm, y=y.array, levels=_NULL, scales=_NULL, sums=_NULL, quads=_NULL)
         return y
 
     def linear(
@@ -111,22 +114,26 @@ class CpuOps:
         times: Buffer | None = None,
         plus: Buffer | None = None,
     ) -> Buffer:
-        packed = self._matrix(linear.matrix)
+        packed = self._prepared(quantize.pack, linear.matrix)
         if packed.inputs != x.width:
             raise SetupError(f"The shape of {linear.matrix.name} does not fit the model's config.")
         blocks = padded(x.width, BLOCK) // BLOCK
         levels = self._buffer(blocks * BLOCK_BYTES, np.int8)
         scales, sums = self._buffer(1, np.float32), self._buffer(1, np.int32)
+        listed = self._buffer(quantize.list_size(blocks), np.int32) if x.is_sparse else None
+        quads = listed.array if listed else _NULL
         self._record_norm(
-            x, norm, y=_NULL, levels=levels.array, scales=scales.array, sums=sums.array
+            x, norm, y=_NULL, levels=levels.array, scales=scales.array, sums=sums.array, quads=quads
         )
         y = self._floats(len(packed.scales))
+        y.is_sparse = linear.activation == Activation.RELU
         bias = np.zeros_like(packed.scales) if linear.bias is None else linear.bias
         arguments = gemm.LinearArguments(
             rows=self._pass.rows,
             levels=levels.array,
             row_scales=scales.array,
             row_sums=sums.array,
+            quads=quads,
             weights=packed.weights,
             blocks=blocks,
             scales=np.pad(packed.scales * np.float32(linear.scale), (0, y.stride - y.width)),
@@ -183,29 +190,80 @@ class CpuOps:
             bias_stride=bias_stride,
             y=y.array,
             y_stride=y.stride,
+            fetch=int(run.max_keys > run.max_rows),
             **mode,
         )
         run.tape.record(attention.attend_kernel, arguments)
         return y
 
-    def top_k(self, logits: Buffer, penalty: Floats) -> Buffer:
-        run = self._pass
+    def predict(self, x: Buffer, output: Linear, penalty: Floats) -> Buffer:
+        run, table = self._pass, self._prepared(vocabulary.quantize_rows, output.matrix)
+        rough = self._prepared(sketch.make_sketch, output.matrix)
+        if table.levels.shape[1] != x.width:
+            raise SetupError(f"The shape of {output.matrix.name} does not fit the model's config.")
+        bias = np.zeros_like(penalty) if output.bias is None else output.bias
+        # A few banned tokens keep their share of the softmax; many would crowd out the others.
+        hidden = bias + penalty if np.count_nonzero(penalty) > MAX_CANDIDATES // 8 else bias
+        estimates, peaks, facts = self._estimate(x, rough, output.scale, hidden)
         arguments = vocabulary.TopArguments(
             rows=run.rows,
             wanted=run.candidates,
-            logits=logits.array,
-            stride=logits.stride,
-            vocabulary_size=logits.width,
+            x=x.array,
+            x_stride=x.stride,
+            width=x.width,
+            estimates=estimates.array,
+            padded_tokens=estimates.stride,
+            facts=facts.array,
+            peaks=peaks.array,
+            errors=rough.errors,
+            peak_errors=rough.errors.reshape(-1, sketch.TOKENS // LANES, LANES).max(1),
+            levels=table.levels,
+            scales=table.scales * np.float32(output.scale),
+            bias=np.ascontiguousarray(bias, np.float32),
             penalty=penalty,
+            found=sparse((run.max_rows, estimates.stride), np.int32),
+            logits=sparse((run.max_rows, estimates.stride + LANES), np.float32),
             tokens=run.tokens,
             scores=run.scores,
         )
         run.tape.record(vocabulary.top_kernel, arguments)
         return Buffer(run.scores, MAX_CANDIDATES)
 
-    def capture(
-        self, forward: Callable[[], Buffer | None], max_rows: int, max_keys: int
-    ) -> Callable[[Inputs], Candidates]:
+    def _estimate(
+        self, x: Buffer, rough: sketch.Sketch, scale: float, bias: Floats
+    ) -> tuple[Buffer, Buffer, Buffer]:
+        run, inputs, tokens = self._pass, len(rough.means), len(rough.scales)
+        tables, facts = self._buffer(4 * inputs, np.int8), self._buffer(sketch.FACTS, np.float32)
+        estimates = self._buffer(tokens, np.uint16)
+        peaks = self._buffer(tokens // sketch.TOKENS * LANES, np.float32)
+        shared: Any = {"rows": run.rows, "tables": tables.array, "facts": facts.array}
+        first = sketch.TableArguments(
+            x=x.array,
+            x_stride=x.stride,
+            width=x.width,
+            inputs=inputs,
+            scale=float(scale),
+            means=rough.means,
+            spreads=rough.spreads,
+            rotation=sketch.ROTATION,
+            patterns=sketch.PATTERNS,
+            **shared,
+        )
+        second = sketch.EstimateArguments(
+            inputs=inputs,
+            signs=rough.signs,
+            scales=rough.scales,
+            bias=np.pad(bias, (0, tokens - len(bias)), constant_values=-np.inf).astype(np.float32),
+            estimates=estimates.array,
+            peaks=peaks.array,
+            tokens=tokens,
+            **shared,
+        )
+        run.tape.record(sketch.table_kernel, first)
+        run.tape.record(sketch.estimate_kernel, second)
+        return estimates, peaks, facts
+
+    def capture(self, forward: Callable[[], Buffer | None], max_rows: int, max_keys: int) -> Pass:
         self._pass = _Pass(self._crew, max_rows, max_keys)
         forward()
         return self._pass

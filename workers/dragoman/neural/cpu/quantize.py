@@ -18,9 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.native.compiling import inline
-from dragoman.neural.cpu.compiler import instruction, present, scratch, share
+from dragoman.neural.cpu.compiler import advance, instruction, present, scratch, share
 from dragoman.neural.cpu.simd import (
     I16,
+    I32,
     LANES,
     absolute,
     at,
@@ -89,6 +90,15 @@ def block_index(row: int, block: int, blocks: int) -> int:
     return ((row // TILE_ROWS * blocks + block) * TILE_ROWS + row % TILE_ROWS) * BLOCK_BYTES
 
 
+def list_size(blocks: int) -> int:
+    """A quad is four inputs. A sparse row lists those that are not all zero: first their count,
+    and then each one's place and its four levels."""
+    return 2 + blocks * BLOCK // 2
+
+
+list_stride = inline(list_size)
+
+
 class NormArguments(NamedTuple):
     rows: NDArray[np.int64]
     x: Floats
@@ -101,6 +111,7 @@ class NormArguments(NamedTuple):
     levels: NDArray[np.int8]
     scales: Floats  # [rows]
     sums: NDArray[np.int32]  # [rows]: of each row's levels
+    quads: NDArray[np.int32]  # see `list_size`
 
 
 @instruction(numba.void, None, numba.int64, numba.int16)
@@ -167,6 +178,22 @@ def _quantize(a: NormArguments, row: int, y: Floats, blocks: int) -> None:
     a.sums[row] = int(lane(total(row_sum), 0))
 
 
+@instruction(numba.int32, None, numba.int64)
+def _load_quad(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.load(at(builder, pointer, index, I32))
+
+
+@inline
+def _list_quads(a: NormArguments, row: int, blocks: int) -> None:
+    listed, count = advance(a.quads, row * list_stride(blocks)), 0
+    for block in range(blocks):
+        for i in range(BLOCK // 4):
+            levels = _load_quad(a.levels, block_index(row, block, blocks) + 4 * i)
+            listed[1 + 2 * count], listed[2 + 2 * count] = block * (BLOCK // 4) + i, levels
+            count += levels != 0
+    listed[0] = count
+
+
 def norm_kernel(arguments: Any, part: int, parts: int) -> None:
     """Normalises rows if there is a gain, then writes them as floats or as levels."""
     a: NormArguments = arguments[0]
@@ -185,3 +212,5 @@ def norm_kernel(arguments: Any, part: int, parts: int) -> None:
                 store(a.y, row * a.stride + i, load(y, i))
         else:
             _quantize(a, row, y, blocks)
+            if present(a.quads):
+                _list_quads(a, row, blocks)

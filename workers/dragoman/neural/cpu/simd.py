@@ -51,10 +51,10 @@ def at(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
 
 def broadcast(builder: Any, value: Any, lanes: int) -> Any:
     vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, I32(0))
-    return _shuffle(builder, vector, vector, [0] * lanes)
+    return shuffle(builder, vector, vector, [0] * lanes)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(I32, len(lanes))(lanes))
 
 
@@ -70,10 +70,10 @@ def splat(builder: Any, value: Any) -> Any:
 
 @instruction(VECTOR, None, numba.int64)
 def load(builder: Any, pointer: Any, index: Any) -> Any:
-    """Eight floats from float32, int32, or the 16-bit floats of a uint16 array."""
+    """Eight floats from float32, int32, int8, or the 16-bit floats of a uint16 array."""
     element = pointer.type.pointee
     raw = builder.load(at(builder, pointer, index, ir.VectorType(element, LANES)), align=1)
-    if element == I32:
+    if element in (I8, I32):
         return builder.sitofp(raw, _FLOATS)
     if element != I16:
         return raw
@@ -127,9 +127,20 @@ def absolute(builder: Any, a: Any) -> Any:
     return call(builder, "llvm.fabs.v8f32", _FLOATS, a)
 
 
-@instruction(numba.boolean, VECTOR, VECTOR)
-def any_above(builder: Any, a: Any, b: Any) -> Any:
-    return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">", a, b), I8), I8(0))
+@instruction(numba.int64, VECTOR, VECTOR)
+def lanes_above(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane."""
+    return builder.zext(builder.bitcast(builder.fcmp_ordered(">", a, b), I8), I64)
+
+
+@instruction(numba.int64, numba.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@instruction(numba.int64, numba.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
 
 
 @instruction(numba.float32, VECTOR, numba.int32)
@@ -140,7 +151,7 @@ def lane(builder: Any, a: Any, index: Any) -> Any:
 def _swapper(distance: int) -> Callable[..., Any]:
     @instruction(VECTOR, VECTOR)
     def swap(builder: Any, a: Any) -> Any:
-        return _shuffle(builder, a, a, [index ^ distance for index in range(LANES)])
+        return shuffle(builder, a, a, [index ^ distance for index in range(LANES)])
 
     return swap
 
@@ -156,7 +167,7 @@ def sum_each(builder: Any, pointer: Any) -> Any:
     for lanes, step in (within, 1), (within, 1), (across, 4):
         others = [index + step for index in lanes]
         vectors = [
-            builder.fadd(_shuffle(builder, a, b, lanes), _shuffle(builder, a, b, others))
+            builder.fadd(shuffle(builder, a, b, lanes), shuffle(builder, a, b, others))
             for a, b in zip(vectors[::2], vectors[1::2], strict=True)
         ]
     return vectors[0]

@@ -7,6 +7,7 @@ that is asleep, or has lost its core, only fails to help.
 
 import struct
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -22,7 +23,7 @@ from dragoman.neural.cpu.simd import I64, at
 # The shared board. Its counters only grow, and lie on cache lines of their own.
 _NEXT, _DONE, _END, _START, _PARTS, _CALLS = 0, 16, 32, 33, 34, 35
 _SPINS_PER_YIELD = 256
-_IDLE_YIELDS = 1500  # roughly a millisecond: longer than the pause between two steps
+_IDLE_YIELDS = 4000  # a few milliseconds: longer than the pause between two steps
 
 _yield_core = types.ExternalFunction("sched_yield", numba.int32())
 
@@ -49,7 +50,9 @@ class Crew:
         self.threads = threads
         self._board = np.zeros(64, np.int64)
         self._board[_PARTS] = 1
-        _lead(self._board, np.empty((0, 2), np.int64), 1)  # compiled now, not at the first request
+        _lead(
+            self._board, np.empty((0, 2), np.int64), 1, True
+        )  # compiled now, not at the first request
         _help(self._board)
         self._closed = False
         self._alarms = [threading.Event() for _ in range(threads - 1)]
@@ -60,9 +63,19 @@ class Crew:
         for helper in self._helpers:
             helper.start()
 
-    def replay(self, calls: NDArray[np.int64], parts: int) -> None:
+    def replay(
+        self, calls: NDArray[np.int64], parts: int, meanwhile: Callable[[], None] | None = None
+    ) -> None:
+        """The helpers begin, and this thread joins them once it has done `meanwhile`."""
         self._wake()
-        _lead(self._board, calls, parts)
+        if meanwhile:
+            _lead(self._board, calls, parts, False)
+            try:
+                meanwhile()
+            finally:
+                _lead(self._board, calls[:0], parts, True)
+        else:
+            _lead(self._board, calls, parts, True)
 
     def close(self) -> None:
         self._closed = True
@@ -141,10 +154,12 @@ def _work_while_open(board: int) -> None:
 
 
 @compiled
-def _lead(board: NDArray[np.int64], calls: NDArray[np.int64], parts: int) -> None:
+def _lead(board: NDArray[np.int64], calls: NDArray[np.int64], parts: int, stay: bool) -> None:
+    _work_while_open(board.ctypes.data)  # an earlier replay that was left to the helpers
     board[_START], board[_PARTS], board[_CALLS] = board[_END], parts, calls.ctypes.data
     _add(board.ctypes.data, _END, len(calls) * parts)
-    _work_while_open(board.ctypes.data)
+    if stay:
+        _work_while_open(board.ctypes.data)
 
 
 @compiled

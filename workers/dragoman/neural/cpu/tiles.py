@@ -26,14 +26,13 @@ _INTS_256 = ir.VectorType(I32, 8)
 _INTS_512 = ir.VectorType(I32, 16)
 
 
-def _tile(emit: Callable[..., None]) -> Callable[..., Any]:
-    """`tile(rows, levels, weights, blocks, sums, ahead)`, with a loop for each count of rows."""
+def tile_for_each_count(emit: Callable[..., None], most: int) -> Callable[..., None]:
+    """Emits a loop of its own for each count of rows, which is the first argument."""
 
-    @instruction(numba.void, numba.int64, None, None, numba.int64, None, None)
     def tile(builder: Any, rows: Any, *arguments: Any) -> None:
         done = builder.append_basic_block("tile.done")
         switch = builder.switch(rows, done)
-        for count in range(1, TILE_ROWS + 1):
+        for count in range(1, most + 1):
             case = builder.append_basic_block(f"tile.{count}")
             switch.add_case(I64(count), case)
             builder.position_at_end(case)
@@ -42,6 +41,12 @@ def _tile(emit: Callable[..., None]) -> Callable[..., Any]:
         builder.position_at_end(done)
 
     return tile
+
+
+def _tile(emit: Callable[..., None]) -> Callable[..., Any]:
+    """`tile(rows, levels, weights, blocks, sums, ahead)`."""
+    takes = numba.int64, None, None, numba.int64, None, None
+    return instruction(numba.void, *takes)(tile_for_each_count(emit, TILE_ROWS))
 
 
 def _advance(builder: Any, pointer: Any, index: Any, step: int) -> Any:
@@ -54,7 +59,7 @@ def _four_bytes(builder: Any, levels: Any, offset: int, kind: Any) -> Any:
     return builder.bitcast(broadcast(builder, word, kind.count * kind.element.width // 32), kind)
 
 
-def _pin(builder: Any, value: Any) -> Any:
+def pin(builder: Any, value: Any) -> Any:
     """Keeps instructions in the order written; left alone, LLVM reorders until registers spill."""
     signature = ir.FunctionType(value.type, [value.type])
     return builder.asm(signature, "", "=x,0", [value], side_effect=True)
@@ -77,7 +82,7 @@ def _emit_avx2_block(builder: Any, rows: int, levels: Any, weights: Any) -> list
                 pairs = call(
                     builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, halves[half], inputs
                 )
-                sums[row * 2 + half] = _pin(builder, builder.add(sums[row * 2 + half], pairs))
+                sums[row * 2 + half] = pin(builder, builder.add(sums[row * 2 + half], pairs))
     return sums
 
 
@@ -104,6 +109,30 @@ def _emit_avx2(
             for total, short in zip(totals, shorts, strict=True):
                 wide = call(builder, "llvm.x86.avx2.pmadd.wd", _INTS_256, short, _SHORTS_256(1))
                 builder.store(builder.add(builder.load(total), wide), total)
+
+
+@instruction(numba.void, None, None, numba.int64, None)
+def sparse_row(builder: Any, listed: Any, weights: Any, blocks: Any, sums: Any) -> None:
+    """One row's listed quads by one strip, with OFFSET times the row's sum still included.
+
+    It prefetches the same quads of the next strip.
+    """
+    totals = [cgutils.alloca_once_value(builder, _INTS_256(0)) for _ in range(2 * _PANELS)]
+    panels = [_advance(builder, weights, blocks, p * BLOCK * PANEL) for p in range(2 * _PANELS)]
+    with cgutils.for_range(builder, builder.sext(builder.load(listed), I64)) as loop:
+        entry = _advance(builder, listed, loop.index, 2)
+        place = builder.sext(builder.load(at(builder, entry, 1, I32)), I64)
+        inputs = _four_bytes(builder, entry, 2, _BYTES_256)
+        for panel in panels[_PANELS:]:
+            emit_prefetch(builder, _advance(builder, panel, place, 4 * PANEL), 0)
+        for index, total in enumerate(totals):
+            quad = _advance(builder, panels[index // 2], place, 4 * PANEL)
+            half = builder.load(at(builder, quad, index % 2 * 32, _BYTES_256), align=32)
+            pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, half, inputs)
+            wide = call(builder, "llvm.x86.avx2.pmadd.wd", _INTS_256, pairs, _SHORTS_256(1))
+            builder.store(builder.add(builder.load(total), wide), total)
+    for index, total in enumerate(totals):
+        builder.store(builder.load(total), at(builder, sums, 8 * index, _INTS_256))
 
 
 def emit_vpdpbusd(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:

@@ -3,18 +3,21 @@
 import contextlib
 import math
 import mmap
+import typing
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.native.compiling import source_digest
 from dragoman.native.storage import cached_file
-from dragoman.neural.cpu.quantize import PackedMatrix, pack, padded
-from dragoman.neural.layers import Matrix
+from dragoman.neural.cpu.quantize import padded
+from dragoman.neural.layers import Floats, Matrix
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+Prepared = TypeVar("Prepared", bound=tuple[Any, ...])
 
 _REGION = 64 << 20
 _PAGE = 4096
@@ -40,15 +43,26 @@ class Arena:
         return taken.view(dtype).reshape(shape)
 
 
-def load_packed(matrix: Matrix, model_digest: str, arena: Arena) -> PackedMatrix:
+def sparse(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """On small pages, for an array of which only a little here and there is ever touched."""
+    region = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, flags=mmap.MAP_PRIVATE)
+    with contextlib.suppress(AttributeError, OSError):
+        region.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(region, dtype).reshape(shape)
+
+
+def load_prepared(
+    prepare: Callable[[Floats], Prepared], matrix: Matrix, model_digest: str, arena: Arena
+) -> Prepared:
+    """`prepare` gives a named tuple of arrays and numbers, whose first is the large one."""
+
     def write(file: BinaryIO) -> None:
-        packed = pack(matrix.read())
-        np.savez(file, weights=packed.weights, scales=packed.scales, inputs=packed.inputs)
+        np.savez(file, *prepare(matrix.read()))
 
     folder = f"weights/{model_digest[:16]}-{source_digest(Path(__file__).parent)}"
-    path = cached_file(f"{folder}/{matrix.name}.npz", write)
-    with np.load(path) as saved:
-        stored = saved["weights"]
-        weights = arena.array(stored.shape, np.uint8)
-        weights[:] = stored
-        return PackedMatrix(weights, saved["scales"], int(saved["inputs"]))
+    with np.load(cached_file(f"{folder}/{matrix.name}.{prepare.__name__}.npz", write)) as saved:
+        large, *rest = saved.values()
+    placed = arena.array(large.shape, large.dtype.type)
+    placed[:] = large
+    kind: Callable[..., Prepared] = typing.get_type_hints(prepare)["return"]
+    return kind(placed, *(each if each.ndim else each.item() for each in rest))

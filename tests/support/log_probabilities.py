@@ -1,0 +1,43 @@
+"""What a back end predicts along fixed outputs, to set beside float32's."""
+
+import numpy as np
+
+from dragoman.neural.checkpoint import Checkpoint
+from dragoman.neural.devices import open_device
+from dragoman.neural.families import load_family
+from dragoman.neural.ops import Capacity, Inputs, Row
+from dragoman.neural.settings import DeviceSettings
+from dragoman.neural.transformer import Transformer
+
+
+def log_probabilities(architecture, ops, length=37, wanted=32):
+    """[tokens, vocabulary], with NaN for all but the likeliest. Steps take one to three rows."""
+    tokens = np.random.default_rng(0).integers(3, 50, length).tolist()
+    model = Transformer(architecture, ops, Capacity(64, 4, 256), slots=256)
+    model.encode(Inputs([Row(t, i, i, 0, length) for i, t in enumerate(tokens)], range(length)))
+    table = np.full((length, architecture.target_vocabulary_size), np.nan)
+    rows = [Row(t, i, length + i, length, i + 1, 0, length) for i, t in enumerate(tokens)]
+    while rows:
+        count = 1 + len(rows) % 3
+        step, rows = rows[:count], rows[count:]
+        found = model.decode(Inputs(step, range(2 * length), wanted))
+        for row, best, scores in zip(step, *found, strict=True):
+            table[row.position, best] = scores
+    ops.close()
+    return table
+
+
+def error_against_float32(folder, device="cpu", precision="int8", ops=None, **options):
+    """The mean error, as a share of the spread."""
+    checkpoint = Checkpoint(folder)
+    architecture = load_family(checkpoint).architecture
+    settings = [("cpu", "float32"), (device, precision)]
+    exact, tried = (
+        open_device(DeviceSettings(device=d, precision=p, threads=2), checkpoint.digest)[0]
+        for d, p in settings
+    )
+    wanted = architecture.target_vocabulary_size
+    exact = log_probabilities(architecture, exact, **options | {"wanted": wanted})
+    found = log_probabilities(architecture, ops or tried, **options)
+    assert (np.nanmax(exact, 1) - np.nanmax(found, 1)).mean() < exact.std()
+    return float(np.nanmean(np.abs(found - exact)) / exact.std())

@@ -1,0 +1,1 @@
+"""The back end for CUDA cards: Triton kernels, replayed as graphs."""
