@@ -9,7 +9,7 @@ serve: .venv/.service  ## ARGS are passed on, as in: make serve ARGS="--port 500
 	$(BIN)/dragoman serve $(ARGS)
 
 test: .venv/.dev redis deploy-tools
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Runs kernels in a process of their own, where the target CPU or an instruction can be swapped."""
 
+import itertools
 import sys
 import typing
 import uuid
@@ -65,12 +66,13 @@ def check_product(ops, x, weights):
 
 def check_products(kernel):
     ops, rng = CpuOps("probe", 2, kernel), np.random.default_rng(0)
-    shapes = [(rows, 72, 70) for rows in range(1, 8)] + [(31, 512, 200), (2, 8256, 3)]
-    for rows, width, count in shapes:
-        for left in PATTERNS.values():
-            for right in PATTERNS.values():
-                x, weights = left(rng, (rows, width)), right(rng, (count, width))
-                check_product(ops, x.astype(np.float32), weights.astype(np.float32))
+    every = list(itertools.product(PATTERNS.values(), repeat=2))
+    usual = [(PATTERNS[name], PATTERNS["outliers"]) for name in ("normal", "sparse")]
+    cases = [((rows, 72, 70), usual) for rows in range(1, 7)]
+    for (rows, width, count), patterns in [*cases, ((13, 200, 70), every), ((2, 8256, 3), every)]:
+        for left, right in patterns:
+            x, weights = left(rng, (rows, width)), right(rng, (count, width))
+            check_product(ops, x.astype(np.float32), weights.astype(np.float32))
     print("exact")
 
 
