@@ -17,7 +17,7 @@ from dragoman.pool.text_files import read_lines, require_equal_lengths
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
-_threads = click.option("--threads", type=click.IntRange(1, 256), help="[default: the cores]")
+threads_option = click.option("--threads", type=click.IntRange(1, 256), help="[default: the cores]")
 
 
 def _training_options(command: Command) -> Command:
@@ -38,7 +38,7 @@ def _training_options(command: Command) -> Command:
         click.option("--lm-order", type=click.IntRange(2, 10), help="[default: 5]"),
         click.option("--tuning-rounds", type=click.IntRange(0), help="[default: 6]"),
         click.option("--seed", type=click.IntRange(0), help="[default: 0]"),
-        _threads,
+        threads_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -84,7 +84,7 @@ def phrase(
 
     if len(corpus) > 2:
         raise click.UsageError("Give two aligned files, or one TSV or TMX file.")
-    pair = _start_training(source, target)
+    pair = start_training(source, target)
     dev_text = ParallelText(tuple(dict.fromkeys(dev)), *pair, columns) if dev else None
     text, chosen = ParallelText(corpus, *pair, columns), TrainingSettings().but(**settings)
     train_phrase_model(text, output, dev_text, monolingual, chosen, work)
@@ -111,7 +111,7 @@ def distill(
     from dragoman.training import distillation
     from dragoman.training.phrase_model import TrainingSettings
 
-    source, target = _start_training(source, target)
+    source, target = start_training(source, target)
     options: dict[str, Any] = {"source": source, "target": target, "beam_size": beam}
     options |= {"model": server and model, "engine": "neural", "priority": "bulk", "no_store": True}
     with connect(server, None, model) as client:
@@ -130,7 +130,7 @@ def distill(
 @click.argument("target")
 @click.option("-o", "--output", metavar="FILE", default="-")
 @click.option("--gold", type=_PATH, help="Links for the first pairs, to report the error rate.")
-@_threads
+@threads_option
 def align(source: str, target: str, output: str, gold: Path | None, threads: int | None) -> None:
     """Write the word links, source-target from 0, of two files of tokenised lines."""
     from dragoman.phrase.arrays import Ragged
@@ -189,7 +189,7 @@ def evaluate(
             click.echo(json.dumps({"system": name, **score._asdict()}) if as_json else line)
 
 
-def _start_training(source: str, target: str) -> tuple[str, str]:
+def start_training(source: str, target: str) -> tuple[str, str]:
     from dragoman.pool.languages import require_language
 
     logging.getLogger("dragoman.training").setLevel(logging.INFO)

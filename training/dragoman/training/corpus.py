@@ -58,7 +58,7 @@ class Numberer:
         return Ragged(tokens.values, tokens.offsets[runs.offsets.to_numpy()])
 
 
-class _Side:
+class Side:
     """Numbers one language's words in lower case, and counts how each is spelled."""
 
     def __init__(self, language: str, words: VocabularyBuilder, is_target: bool) -> None:
@@ -106,7 +106,7 @@ def prepare_corpus(
     `held_out` has the numbers, from 0, of pairs to leave out.
     """
     words, first, kept = VocabularyBuilder(), 0, 0
-    sides = _Side(text.source, words, False), _Side(text.target, words, True)
+    sides = Side(text.source, words, False), Side(text.target, words, True)
     dropped: dict[str, tuple[int, str]] = {}
     for pairs in chunks(tqdm(text, "Tokenising", count, unit=" pairs", disable=None, leave=False)):
         source, target = (side([pair[i] for pair in pairs]) for i, side in enumerate(sides))
@@ -121,12 +121,7 @@ def prepare_corpus(
         for name, numbered in ("source", source), ("target", target):
             append_rows(folder / name, numbered.take(np.flatnonzero(usable)))
         first, kept = first + len(pairs), kept + int(usable.sum())
-    for path in monolingual:
-        for lines in chunks(
-            tqdm(read_lines(path), path.name, unit=" lines", disable=None, leave=False)
-        ):
-            extra = sides[1](lines)
-            append_rows(folder / "monolingual", extra.take(np.flatnonzero(extra.lengths)))
+    append_text(monolingual, sides[1], folder / "monolingual")
     _log.info("Kept %s of %s pairs", f"{kept:,}", f"{first:,}")
     for reason, (number, place) in dropped.items():
         _log.info("Dropped %s: %s (first at %s)", f"{number:,}", reason, place)
@@ -135,6 +130,18 @@ def prepare_corpus(
     np.save(folder / "usual_case.npy", sides[1].usual_case())
     (folder / "words.json").write_text(json.dumps(list(words)))
     return {reason: number for reason, (number, _) in dropped.items()}
+
+
+def append_text(
+    paths: Sequence[Path], number: Callable[[Sequence[str]], Ragged], store: Path
+) -> None:
+    """Numbers the files' lines, and stores those that are not blank."""
+    for path in paths:
+        for lines in chunks(
+            tqdm(read_lines(path), path.name, unit=" lines", disable=None, leave=False)
+        ):
+            rows = number(lines)
+            append_rows(store, rows.take(np.flatnonzero(rows.lengths)))
 
 
 def _faults(source: Ragged, target: Ragged, max_tokens: int) -> Iterator[tuple[str, int, Any]]:

@@ -93,7 +93,7 @@ class ParallelText:
                     "use, as in --columns 1 2."
                 )
             cells += [""] * max(first, second)
-            yield _unquoted(cells[first - 1], cells[second - 1])
+            yield unquoted(cells[first - 1], cells[second - 1])
 
     def _tmx(self) -> Iterator[Pair]:
         try:
@@ -110,7 +110,7 @@ class ParallelText:
             raise SetupError(f"Cannot read {self.paths[0]} ({error}); check the file.") from error
 
 
-def _unquoted(*cells: str) -> Pair:
+def unquoted(*cells: str) -> Pair:
     """Spreadsheets quote a cell that has quotes in it, or every cell. Corpora quote none."""
     found = [cell.startswith('"') and _QUOTED.fullmatch(cell) for cell in cells]
     source, target = (

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -189,25 +189,24 @@ def _dev_pairs(
     ]
 
 
-def _default_description(source: str, target: str) -> Description:
-    """Moses' features and default weights, and three more scores that start at 0."""
-    tables = (Table(score_count=SCORE_COUNT),)
-    single = {
-        "KENLM": 0.5,
-        "Distortion": 0.3,
-        "WordPenalty": -1,
-        "PhrasePenalty": 0.2,
-        "UnknownWordPenalty": 1,
-    }
-    features = [
+def moses_features(weights: Mapping[str, float], tables: tuple[Table, ...]) -> list[Feature]:
+    """Those with one weight, by kind, and then the fixed penalty for an unknown word."""
+    return [
         Feature(
             name=f"{kind}0",
             components=(moses_terms(kind, tables),),
             weights=(weight,),
-            tunable=kind != "UnknownWordPenalty",
+            tunable=kind in weights,
         )
-        for kind, weight in single.items()
+        for kind, weight in {**weights, "UnknownWordPenalty": 1}.items()
     ]
+
+
+def _default_description(source: str, target: str) -> Description:
+    """Moses' features and default weights, and three more scores that start at 0."""
+    tables = (Table(score_count=SCORE_COUNT),)
+    weights = {"KENLM": 0.5, "Distortion": 0.3, "WordPenalty": -1, "PhrasePenalty": 0.2}
+    features = moses_features(weights, tables)
     turns = tuple({column: 1.0} for column in range(columns.REORDERING, columns.FIRST_TABLE))
     scores = columns.score_components(tables, 0)
     features += [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.phrase import word_table
-from dragoman.phrase.arrays import Doubles, Longs, Ragged, offsets_of
+from dragoman.phrase.arrays import Doubles, Longs, Ragged
 from dragoman.training.corpus import Corpus, row_ranges, rows_between
 from dragoman.training.storage import append
 
@@ -53,10 +53,8 @@ def count_words(corpus: Corpus, links: Ragged, folder: Path) -> None:
             append(
                 folder / f"{name}.lexical", np.log(np.where(linked, mean, alone), dtype=np.float32)
             )
-    order = np.lexsort((-counts, ends[0]))
-    np.save(folder / f"{word_table.OFFSETS}.npy", offsets_of(np.bincount(ends[0], minlength=size)))
-    np.save(folder / f"{word_table.TARGETS}.npy", ends[1][order].astype(np.int32))
-    np.save(folder / f"{word_table.COUNTS}.npy", counts[order].astype(np.int64))
+    for name, array in word_table.arrays_of(*ends, counts.astype(np.int64), size).items():
+        np.save(folder / f"{name}.npy", array)
 
 
 def _chunk(corpus: Corpus, links: Ragged, first: int, end: int) -> _Chunk:

@@ -27,6 +27,10 @@ def has_entities(vocabulary: Vocabulary) -> bool:
     return any(vocabulary.find(sign) is not None for sign in signs)
 
 
+def escaped(token: str) -> str:
+    return escape(token, _ENTITIES)
+
+
 class PlainText:
     """Serves lower-cased, truecased and cased tables alike, by trying each word in their cases."""
 
@@ -88,7 +92,7 @@ class PlainText:
         cases = [plain.lower(), token] if is_first else [token, plain.lower()]
         spellings = [*cases, plain, token.lower(), plain.capitalize()]
         if self._escaped:
-            spellings = [escape(each, _ENTITIES) for each in spellings]
+            spellings = [escaped(each) for each in spellings]
         # A word that starts no phrase may still be inside one.
         known = (each for each in spellings if self._model.vocabulary.find(each) is not None)
         return next(filter(self._is_source_word, spellings), None) or next(known, token)

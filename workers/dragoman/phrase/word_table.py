@@ -1,7 +1,11 @@
 """p(target word | source word) with counts, which a trained pack keeps for query expansion."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dragoman.phrase.arrays import Longs, offsets_of
 from dragoman.phrase.model import Model
 from dragoman.phrase.tokenizers import JOINER
 
@@ -13,6 +17,16 @@ class WordTranslation(NamedTuple):
     word: str
     probability: float
     links: int  # how often the two were aligned
+
+
+def arrays_of(sources: Longs, targets: Longs, counts: Longs, words: int) -> dict[str, NDArray[Any]]:
+    """The table by its arrays' names, from one entry for each pair of words."""
+    order = np.lexsort((-counts, sources))
+    return {
+        OFFSETS: offsets_of(np.bincount(sources, minlength=words)),
+        TARGETS: targets[order].astype(np.int32),
+        COUNTS: counts[order],
+    }
 
 
 def translations_of(model: Model, word: str) -> list[WordTranslation]:

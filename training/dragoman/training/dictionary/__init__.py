@@ -1,0 +1,1 @@
+"""Dictionaries of words and phrases from monolingual text, by the method of DynaDict."""
