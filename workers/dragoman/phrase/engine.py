@@ -104,20 +104,15 @@ class PhraseEngine:
         """Scored by log probability. A converted pack has no word table, so it is decoded."""
         model, [spelling] = self._decoder.model, self._text.for_tables([word])
         if word_table.OFFSETS in model.extras:
-            shares = [
-                (each.word, each.probability)
-                for each in word_table.translations_of(model, spelling)
-            ]
-            scored = [(text, math.log(share)) for text, share in shares]
+            entries = word_table.translations_of(model, spelling)
+            scored = [([each.word], math.log(each.probability)) for each in entries]
         else:
             found = [
                 each for each in self._decoder.decode([spelling], MAX_BEAM_SIZE) if not each.unknown
             ]
             total = np.logaddexp.reduce([each.score for each in found]) if found else 0
-            scored = [(" ".join(each.words), each.score - total) for each in found]
-        return [
-            api.Hypothesis(text=self._text.usual_case(text), score=score) for text, score in scored
-        ]
+            scored = [(list(each.words), each.score - total) for each in found]
+        return [api.Hypothesis(text=self._text.term(words), score=score) for words, score in scored]
 
 
 class PhraseBatch:

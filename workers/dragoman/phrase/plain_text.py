@@ -81,6 +81,10 @@ class PlainText:
             words.append(copy)
         return words
 
+    def term(self, words: Sequence[str]) -> str:
+        """Target words as a search term."""
+        return self._join([self.usual_case(word) for word in words])
+
     def usual_case(self, word: str) -> str:
         vocabulary, usual = self._model.vocabulary, self._model.extras.get(USUAL_CASE)
         if usual is not None and (index := vocabulary.find(word)) is not None:

@@ -17,6 +17,8 @@ from dragoman.training.dictionary.monolingual import Text
 from dragoman.training.dictionary.vectors import Vectors
 
 _CHUNK_TOKENS = 1 << 20
+# Words commoner than this share are thinned out, unless a small text has few of them to spare.
+_SAMPLE, _LEAST_THINNED = 1e-4, 500
 _MOST_BUCKETS, _BUCKETS_PER_WORD = 2_000_000, 20  # for fastText's character n-grams
 
 
@@ -59,7 +61,7 @@ def embed(text: Text, settings: EmbeddingSettings | None = None) -> Vectors:
             corpus_file=str(tokenised),
             sg=1,
             negative=10,
-            sample=1e-4,
+            sample=min(max(_SAMPLE, _LEAST_THINNED / len(text.sentences.values)), 0.5),
             vector_size=settings.dimension,
             window=settings.window,
             epochs=settings.epochs,

@@ -97,6 +97,8 @@ def _usable(language: Language, name: str) -> _Usable:
             raise SetupError(f"No {name} word has a unigram probability; check the files' order.")
         shares = np.array([given.get(word, 0) for word in words], np.float32)
         usable.vectors[:] *= (_SMOOTHING / (_SMOOTHING + shares))[:, None]
+    if not usable.vectors.any():
+        raise SetupError(f"Every {name} phrase has a zero vector; check {language.vectors.name}.")
     unknown = [phrase for phrase in distinct if phrase not in known]
     _report(name, len(language.phrases) - len(distinct), "repeated")
     _report(name, len(unknown), f"with a word that has no vector, such as {unknown[:1]}")

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -25,12 +25,12 @@ from dragoman.phrase.description import (
 from dragoman.phrase.model import Model, assemble
 from dragoman.phrase.plain_text import USUAL_CASE
 from dragoman.phrase.rule_table import RuleTableBuilder, plain_rules
-from dragoman.phrase.tokenizers import join_marked
+from dragoman.phrase.tokenizers import JOINER, join_marked
 from dragoman.phrase.vocabulary import VocabularyBuilder
 from dragoman.pool.errors import SetupError
 from dragoman.training import kneser_ney
 from dragoman.training.corpus import Side
-from dragoman.training.dictionary.entries import Entry, entries_of
+from dragoman.training.dictionary.entries import Entry, Tokens, entries_of
 from dragoman.training.dictionary.monolingual import store_sentences
 from dragoman.training.dictionary.pairs import Pair
 from dragoman.training.phrase_model import TrainingSettings, moses_features
@@ -92,9 +92,18 @@ def dictionary_pack(
     rules.add(0, none, plain_rules(none, np.empty((0, 2), np.float32), ragged([], np.uint8)))
     empty = replace(assemble(_description(source, target), words, rules, ngrams), extras=extras)
     entries = entries_of(empty, pairs)
+    entries += _punctuation(list(words), {each.source for each in entries})
     figures = [(each.share, each.score) for each in entries]
     scores = np.log(np.array(figures, np.float32).reshape(-1, 2))
     return _with_entries(empty, entries, scores, empty.table.rules.reordering)
+
+
+def _punctuation(words: Sequence[str], listed: Container[Tokens]) -> list[Entry]:
+    """A mark stands for itself, with each spacing that it has in the target text."""
+    seen = [word for word in words if not any(map(str.isalnum, word))]
+    forms = dict.fromkeys([*seen, *(JOINER + mark for mark in ".,!?:;)"), "(" + JOINER])
+    entries = [Entry((form.strip(JOINER),), (form,), (form,), 1, 1) for form in forms]
+    return [each for each in entries if each.source not in listed]
 
 
 def _description(source: str, target: str) -> Description:
