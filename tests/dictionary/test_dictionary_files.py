@@ -43,6 +43,7 @@ def binary(words, matrix, end=b"\n"):
 @settings(max_examples=40)
 @given(st.lists(WORDS, min_size=3, max_size=3, unique=True), arrays("f4", (3, 4), elements=NUMBERS))
 def test_vectors_read_back_the_same_in_every_form(saved, words, matrix):
+    matrix[2, 3] = 1  # or so few numbers might be valid text by chance
     text = written(write_vectors, Vectors(words, matrix))
     forms = [text, text.partition("\n")[2], "\ufeff" + text.replace("\n", " \r\n\r\n")]
     forms += [text.replace(" ", "\t"), gzip.compress(text.encode())]
@@ -81,7 +82,7 @@ def test_only_the_first_vector_of_a_wanted_word_is_read(saved, caplog):
         (read_vectors, binary("ab", np.ones((2, 3), "f4"))[:-4], "ends after 1 of 2 words"),
         (read_vectors, b"\xba\x16\x4f\x2f\x0c\0\0\0", "whole fastText model"),
         (read_pairs, "a\tb\nc\n", "line 2: this is not a pair"),
-        (read_pairs, "dog,chien rouge\n", "line 1: this is not a pair"),
+        (read_pairs, "dog,chien\ncat;chat\n", "line 1: this is not a pair"),
         (read_pairs, "red dog chien\n", "line 1: this is not a pair"),
         (read_pairs, "a\tb\tnoun\n", "line 1: 'noun' is not a number"),
         (ngrams.read_phrases, "\n \n", "has no phrases"),
@@ -106,6 +107,8 @@ def test_pairs_read_back_the_same(saved, scored):
     [
         "\ufeffdog\tchien\r\n\t\r\n\r\ncat \t chat\t\r\ndog\tchien",
         "dog chien\ncat chat\n",
+        'dog;chien;\n;;\n"cat"; chat\n',
+        "dog,chien\ncat,chat\n",
         'Source\tTarget\tScore\n"dog"\t"chien"\n"cat"\t"chat"\n',
     ],
 )

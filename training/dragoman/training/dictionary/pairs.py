@@ -1,15 +1,15 @@
 """A dictionary: pairs of phrases, their file, and the merging of several."""
 
+import csv
 import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, split_tokens
 from dragoman.training.parallel_text import unquoted
-
-_OTHER_SEPARATORS = ",;|"
 
 
 class Pair(NamedTuple):
@@ -21,17 +21,17 @@ class Pair(NamedTuple):
 def read_pairs(path: Path) -> list[Pair]:
     """Lines of `source<TAB>target`, each with a score or none. A repeated pair counts once.
 
-    A file with no tab at all may have two words on each line, as MUSE's and VecMap's do.
+    A file with no tab at all may be CSV, or have two words on each line as MUSE's and VecMap's do.
     """
     lines = {number: line for number, line in enumerate(read_lines(path), 1) if line.strip()}
-    spaced = not any("\t" in line for line in lines.values()) and not any(
-        all(separator in line for line in lines.values()) for separator in _OTHER_SEPARATORS
-    )
-    pairs: dict[tuple[str, str], Pair] = {}
+    split, pairs = _splitter(lines.values()), dict[tuple[str, str], Pair]()
     for number, line in lines.items():
-        cells = split_tokens(line) if spaced else line.rstrip("\t ").split("\t")
-        sides = [" ".join(split_tokens(side)) for side in unquoted(*[*cells, ""][:2])]
-        if not all(sides) or len(cells) > (2 if spaced else 3):
+        cells = [" ".join(split_tokens(cell)) for cell in split(line)]
+        while cells and not cells[-1]:
+            cells.pop()
+        if not cells:
+            continue
+        if len(cells) not in (2, 3) or not all(sides := cells[:2]):
             raise SetupError(
                 f"{path}, line {number}: this is not a pair; "
                 "write a source, a tab and a target, and at most a tab and a score."
@@ -42,9 +42,22 @@ def read_pairs(path: Path) -> list[Pair]:
     return list(pairs.values())
 
 
+def _splitter(lines: Collection[str]) -> Callable[[str], Sequence[str]]:
+    def at_tabs(line: str) -> list[str]:
+        first, second, *rest = f"{line}\t".split("\t")
+        return [*unquoted(first, second), *rest]
+
+    if any("\t" in line for line in lines):
+        return at_tabs
+    for separator in ";|,":
+        if all(separator in line for line in lines):
+            return lambda line: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return lambda line: words if len(words := split_tokens(line)) == 2 else [line]
+
+
 def read_number(cell: str, place: str) -> float:
     try:
-        number = float(cell.strip().strip('"'))
+        number = float(re.sub("^0,", "0.", cell.strip().strip('"')))
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf:

@@ -24,7 +24,7 @@ from dragoman.pool.text_files import is_regular, read_chunks
 
 _HEADER = re.compile(r"\s*([0-9]+)[ \t]+([0-9]+)\s*")
 _WORD = re.compile(r"[ \t]*([^ \t]+)")
-_NOT_A_NUMBER = re.compile(rb"[^\t\n\r -~]")
+_TEXT_ROW = re.compile(rb"\s*\S+(?:[ \t]+[-+.\deE]+){2,}\s")  # whatever the word's encoding
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _ROWS_AT_ONCE = 4096
 
@@ -140,14 +140,9 @@ def _is_binary(path: Path) -> bool:
         first, sample = file.readline(100), file.read(1 << 12)
     if first.startswith(_FASTTEXT_MAGIC):
         raise SetupError(f"{path} is a whole fastText model; give its .vec file.")
-    if not _HEADER.fullmatch(first.decode("latin-1")):
+    if not _HEADER.fullmatch(first.decode("latin-1")) or _TEXT_ROW.match(sample):
         return False
-    rows = (line.split(None, 1) for line in sample.splitlines())
-    return any(_NOT_A_NUMBER.search(row[1]) for row in rows if row[1:]) and not _is_text(sample)
-
-
-def _is_text(sample: bytes) -> bool:
-    return b"\0" not in sample and "\ufffd" not in sample.decode(errors="replace")[:-1]
+    return b"\0" in sample or "\ufffd" in sample.decode(errors="replace")[:-1]
 
 
 def _read_binary(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[Floats]:
