@@ -173,9 +173,12 @@ def packs(arguments):
         write_lines(path, islice(read_lines(text), 0, 930_000, 93))
     make(work / "small", "train", "phrase", *small, *PAIR, "--dev", *dev, "-o", work / "small")
     make(work / "extended", "dict", "extend", work / "small", dictionary, "-o", work / "extended")
-    make(work / "own", "dict", "pack", dictionary, work / "half.fr", *PAIR, "-o", work / "own")
+    seeds, merged = arguments.data / "lexicon-en-fr" / "train.tsv", work / "merged.tsv"
+    make(merged, "dict", "merge", seeds, dictionary, "-o", merged)
+    for name, path in ("own", dictionary), ("seeds", seeds), ("merged", merged):
+        make(work / name, "dict", "pack", path, work / "half.fr", *PAIR, "-o", work / name)
     sources, references = (list(read_lines(hansard / f"{arguments.split}.{e}")) for e in LANGUAGES)
-    names, outputs = ["small", "extended", "own"], []
+    names, outputs = ["small", "extended", "own", "seeds", "merged"], []
     for name in names:
         engine = PhraseEngine(work / name)
         replies = engine.pool.map(engine.translate, (Job(text=s, n_best=1) for s in sources))

@@ -109,7 +109,7 @@ def _punctuation(words: Sequence[str], listed: Container[Tokens]) -> list[Entry]
 def _description(source: str, target: str) -> Description:
     """There is no parallel text to tune on, so the weights are fixed."""
     tables = (Table(score_count=2),)
-    weights = {"KENLM": 0.5, "Distortion": 1, "WordPenalty": -1.5, "PhrasePenalty": 0}
+    weights = {"KENLM": 0.5, "Distortion": 0.5, "WordPenalty": -1.5, "PhrasePenalty": 0}
     table = Feature(
         name="TranslationModel0", components=score_components(tables, 0), weights=(1, 1)
     )
