@@ -74,8 +74,8 @@ def test_the_steps_find_the_dictionary_and_so_does_the_one_command():
 
 def test_fasttext_on_tokenised_text():
     Path("text").write_text("The dog , the dog's\n" * 3)
-    run("dict embed text --language en -o out --method fasttext --tokenizer whitespace --epochs 1")
-    assert set(read_vectors(Path("out")).words) == {"The", "dog", ",", "the", "dog's"}
+    run("dict embed text --language en -o o.gz --method fasttext --tokenizer whitespace --epochs 1")
+    assert set(read_vectors(Path("o.gz")).words) == {"The", "dog", ",", "the", "dog's"}
     assert "lower --min-count" in run("dict embed text --language en -o out --min-count 99", 1)
 
 

@@ -117,7 +117,7 @@ def test_dictionaries_as_people_save_them(saved, content):
 
 
 def test_anything_after_a_phrases_tab_is_ignored(saved):
-    assert ngrams.read_phrases(saved('\ufeffa  b \t7\tx\r\n\n"\nc')) == ["a b", '"', "c"]
+    assert ngrams.read_phrases(saved('\ufeffa  b \t7\tx\r\n\n"\n"c"')) == ["a b", '"', '"c"']
 
 
 @settings(max_examples=8)

@@ -31,6 +31,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 _output = click.option("-o", "--output", metavar="FILE", default="-")
+_file_output = click.option("-o", "--output", required=True, metavar="FILE")
 _pack_output = click.option("-o", "--output", type=_PATH, required=True, metavar="PACK")
 _scores = click.option("--scores", is_flag=True, help="Add each pair's score as a third column.")
 _min_score = click.option(
@@ -86,7 +87,7 @@ def dictionary() -> None:
 @click.argument("source_text", type=_PATH)
 @click.argument("target_text", type=_PATH)
 @_languages
-@click.option("-o", "--output", required=True, metavar="FILE")
+@_file_output
 @_seeds
 @click.option(
     "--vectors", nargs=2, type=_PATH, help="Existing ones, for the source and the target."
@@ -130,7 +131,7 @@ def build(
 
 @dictionary.command()
 @_text
-@_output
+@_file_output
 @_embedding
 @threads_option
 def embed(

@@ -7,7 +7,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
+
+from xopen import xopen
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import is_regular
@@ -15,7 +17,10 @@ from dragoman.pool.text_files import is_regular
 
 @contextlib.contextmanager
 def writing(path: str) -> Iterator[TextIO]:
-    """A file is replaced only once it is complete, so it may also be the input."""
+    """A file is replaced only once it is complete, so it may also be the input.
+
+    A name such as `.gz` has it compressed, as it will be read.
+    """
     try:
         if path == "-":
             with open(sys.stdout.fileno(), "w", 1, encoding="utf-8", closefd=False) as stream:
@@ -34,8 +39,8 @@ def writing(path: str) -> Iterator[TextIO]:
 def _replacing(path: Path) -> Iterator[TextIO]:
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        with draft.open("w", encoding="utf-8") as stream:
-            yield stream
+        with xopen(draft, "w", encoding="utf-8", threads=0) as stream:
+            yield cast(TextIO, stream)
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

@@ -101,7 +101,8 @@ def _usable(language: Language, name: str) -> _Usable:
         raise SetupError(f"Every {name} phrase has a zero vector; check {language.vectors.name}.")
     unknown = [phrase for phrase in distinct if phrase not in known]
     _report(name, len(language.phrases) - len(distinct), "repeated")
-    _report(name, len(unknown), f"with a word that has no vector, such as {unknown[:1]}")
+    if unknown:
+        _report(name, len(unknown), f"with a word that has no vector, such as {unknown[0]!r}")
     return usable
 
 

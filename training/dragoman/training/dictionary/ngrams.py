@@ -14,7 +14,6 @@ from dragoman.pool.text_files import read_lines, split_tokens
 from dragoman.training.corpus import row_ranges, rows_between
 from dragoman.training.dictionary.monolingual import Text
 from dragoman.training.dictionary.pairs import read_number
-from dragoman.training.parallel_text import unquoted
 from dragoman.training.storage import Resources, database
 
 USUAL_SIZES = 50_000, 100_000, 100_000
@@ -89,5 +88,5 @@ def read_probabilities(path: Path) -> dict[str, float]:
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(read_lines(path), 1):
         first, _, rest = line.strip(" \t").partition("\t")
-        if phrase := " ".join(split_tokens(unquoted(first, first)[0])):
+        if phrase := " ".join(split_tokens(first)):
             yield number, phrase, rest

@@ -62,9 +62,8 @@ def extend_pack(model: Model, pairs: Sequence[Pair]) -> Model:
     rewarded[:count] = model.description.column_weights()[start : start + count] > 0
     shares = np.log([each.share for each in entries])
     scores = _median(usual.scores) + np.outer(shares, rewarded)
-    turns = np.tile(
-        _median(usual.reordering), (len(entries) * bool(len(table.rules.reordering)), 1)
-    )
+    reordered = len(entries) if len(table.rules.reordering) else 0
+    turns = np.tile(_median(usual.reordering), (reordered, 1))
     return _with_entries(model, entries, scores.astype(np.float32), turns)
 
 
@@ -129,11 +128,8 @@ def _median(rows: Floats) -> Floats:
 def _with_entries(model: Model, entries: Sequence[Entry], scores: Floats, turns: Floats) -> Model:
     table, words = model.table, VocabularyBuilder()
     words.add_all(model.vocabulary.words())
-    rules, nodes, depths = (
-        RuleTableBuilder(len(model.description.tables)),
-        table.nodes(),
-        table.trie.depths(),
-    )
+    rules = RuleTableBuilder(len(model.description.tables))
+    nodes, depths = table.nodes(), table.trie.depths()
     for index in range(len(model.description.tables)):
         rows = np.flatnonzero(table.tables == index)
         for chunk in np.split(rows, range(_CHUNK_RULES, len(rows), _CHUNK_RULES)):

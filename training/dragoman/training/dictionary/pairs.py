@@ -45,7 +45,8 @@ def read_pairs(path: Path) -> list[Pair]:
 def _splitter(lines: Collection[str]) -> Callable[[str], Sequence[str]]:
     def at_tabs(line: str) -> list[str]:
         first, second, *rest = f"{line}\t".split("\t")
-        return [*unquoted(first, second), *rest]
+        is_token = first.startswith('" ')  # a quotation mark in a tokenised phrase
+        return [*((first, second) if is_token else unquoted(first, second)), *rest]
 
     if any("\t" in line for line in lines):
         return at_tabs
