@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import tempfile
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -81,11 +81,15 @@ def usable(arguments, name, vectors, phrases, sizes):
     return paths
 
 
+def commonest(arguments, vectors, phrases):
+    sizes = [arguments.phrases * size // sum(USUAL_SIZES) for size in USUAL_SIZES]
+    return usable(arguments, "speed", vectors, phrases, sizes)
+
+
 def speed(arguments):
     """Whole commands, on the same files and threads. Ours runs before and after compiling."""
     mapped, phrases, weights = halves(arguments)
-    sizes = [arguments.phrases * size // sum(USUAL_SIZES) for size in USUAL_SIZES]
-    inputs = *mapped, *usable(arguments, "speed", mapped, phrases, sizes)
+    inputs = *mapped, *commonest(arguments, mapped, phrases)
     ours, theirs = arguments.work / "speed.ours", arguments.work / "speed.theirs"
     with tempfile.TemporaryDirectory() as folder:
         # The peer calls BLAS inside its own parallel loops, and is fastest with one BLAS thread.
@@ -129,10 +133,12 @@ def words(arguments):
         timed(*DRAGOMAN, "dict", "map", *paths, "--test-dictionary", test, *options)
 
 
-def induced(arguments, k):
+def induced(arguments, lists="all", weighting="plain", k=5000):
+    """By the usual recipe, from `all` its phrases or the `top` ones that `speed` uses."""
     mapped, phrases, weights = halves(arguments)
-    output = arguments.work / f"recipe-{k}.tsv"
-    options = *weights, "--by-length", "--scores"
+    output = arguments.work / f"{lists}-{weighting}-{k}.tsv"
+    phrases = commonest(arguments, mapped, phrases) if lists == "top" else phrases
+    options = *(weights if weighting == "weighted" else ()), "--by-length", "--scores"
     return make(output, "dict", "induce", *mapped, *phrases, output, k, *options)
 
 
@@ -152,22 +158,21 @@ def phrases(arguments):
         targets = map(table.rules.targets.row, range(*table.first_rules[node : node + 2]))
         return {" ".join(vocabulary[word].strip(JOINER) for word in each) for each in targets}
 
-    judged = {}
-    for name, k in ("DynaMax", arguments.k), ("Cosine alone", 1):
-        listed = ((pair, translations(pair.source)) for pair in read_pairs(induced(arguments, k)))
-        judged[name] = {pair: pair.target in known for pair, known in listed if known}
     rows = []
-    for name, verdicts in judged.items():
+    for run in product(("top", "all"), ("plain", "weighted"), (5000, 1)):
+        listed = (
+            (pair, translations(pair.source)) for pair in read_pairs(induced(arguments, *run))
+        )
+        verdicts = {pair: pair.target in known for pair, known in listed if known}
         groups = [[v for p, v in verdicts.items() if p.source.count(" ") == n] for n in range(3)]
-        best = [verdicts[pair] for pair in sorted(verdicts, key=lambda pair: -pair.score)]
-        groups += [best, best[: min(map(len, judged.values()))], best[:5000]]
-        rows.append([name, *(f"{np.mean(each):.1%} of {len(each):,}" for each in groups)])
-    print_table(["", "1-grams", "2-grams", "3-grams", "all", "as many", "best scored"], rows)
+        shares = (f"{np.mean(each):.1%}" for each in [*groups, list(verdicts.values())])
+        rows.append([*run, f"{len(verdicts):,}", *shares])
+    print_table(["lists", "words", "k", "pairs", "1-grams", "2-grams", "3-grams", "all"], rows)
 
 
 def packs(arguments):
     """Unknown words and BLEU of a pack from 10,000 pairs, with the dictionary and without."""
-    hansard, dictionary, work = arguments.data / "hansard", induced(arguments, 5000), arguments.work
+    hansard, dictionary, work = arguments.data / "hansard", induced(arguments), arguments.work
     small, dev = both(arguments, "small"), [hansard / f"dev.{each}" for each in LANGUAGES]
     for path, text in zip(small, whole(arguments), strict=True):
         write_lines(path, islice(read_lines(text), 0, 930_000, 93))

@@ -65,7 +65,7 @@ def test_the_steps_find_the_dictionary_and_so_does_the_one_command():
     pairs = read_pairs(Path("steps"))
     right = [pair for pair in pairs if pair.source.replace("e", "f") == pair.target]
     assert len(right) > 0.7 * len(pairs) > 300
-    command = "dict build e f --from en --to fr --seed-dictionary seeds"
+    command = "dict build e f --from en --to fr --seed-dictionary seeds --weighted"
     run(f"{command} -o whole {SMALL}")
     run(f"{command} -o given --vectors e.vec f.vec")
     assert read_pairs(Path("whole")) == read_pairs(Path("given")) == pairs

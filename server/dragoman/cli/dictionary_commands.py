@@ -94,6 +94,7 @@ def dictionary() -> None:
 )
 @click.option("--work", type=_PATH, help="Keep the steps here.  [default: FILE.work, removed]")
 @click.option("-k", type=click.IntRange(1), help="Candidates to re-rank.  [default: 5000]")
+@click.option("--weighted", is_flag=True, help="Weight words by their inverse frequency.")
 @_sizes
 @_tokenizer
 @_embedding
@@ -115,7 +116,7 @@ def build(
 
     given = (source_text, target_text), start_training(source, target), vectors or (None, None)
     first, second = (recipe.Monolingual(*side) for side in zip(*given, strict=True))
-    own = {name: options.pop(name) for name in ("tokenizer", "sizes", "k", "threads")}
+    own = {name: options.pop(name) for name in ("tokenizer", "sizes", "k", "weighted", "threads")}
     settings = recipe.RecipeSettings()
     settings = settings.but(embedding=settings.embedding.but(**options), **own)
     seeds = pairs.read_pairs(seed_dictionary) if seed_dictionary else None

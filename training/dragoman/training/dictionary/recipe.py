@@ -31,6 +31,7 @@ class RecipeSettings(Frozen):
     tokenizer: TokenizerName = "words"
     sizes: tuple[int, ...] = ngrams.USUAL_SIZES
     k: int = Field(default=USUAL_K, ge=1)
+    weighted: bool = False  # by inverse frequency, which costs precision on Hansard
     embedding: EmbeddingSettings = EmbeddingSettings()
     threads: int | None = Field(default=None, ge=1)
 
@@ -60,7 +61,7 @@ def build_dictionary(
         Language(
             vectors,
             ngrams.read_phrases(folder / "phrases"),
-            ngrams.read_probabilities(folder / "probabilities"),
+            ngrams.read_probabilities(folder / "probabilities") if settings.weighted else None,
         )
         for vectors, folder in zip(mapped, folders, strict=True)
     ]
