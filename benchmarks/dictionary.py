@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import tempfile
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -159,7 +159,8 @@ def phrases(arguments):
         return {" ".join(vocabulary[word].strip(JOINER) for word in each) for each in targets}
 
     rows = []
-    for run in product(("top", "all"), ("plain", "weighted"), (5000, 1)):
+    settings = ("top", "plain"), ("top", "weighted"), ("all", "weighted")
+    for run in [*((*each, k) for each in settings for k in (5000, 1)), ("all", "plain", 5000)]:
         listed = (
             (pair, translations(pair.source)) for pair in read_pairs(induced(arguments, *run))
         )

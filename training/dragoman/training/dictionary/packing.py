@@ -157,7 +157,10 @@ def _links(entry: Entry) -> list[int]:
 def _word_table(
     model: Model, entries: Sequence[Entry], words: VocabularyBuilder
 ) -> dict[str, NDArray[Any]]:
-    """With the entries of single words that it lacks. A target phrase is one vocabulary entry."""
+    """An entry for one word replaces that word's links, which were too stray to give a rule.
+
+    A target phrase is one entry of the vocabulary.
+    """
     added = [
         (
             words.add(each.source[0]),
@@ -165,14 +168,15 @@ def _word_table(
             max(round(each.share * _WORD_TABLE_COUNT), 1),
         )
         for each in entries
-        if len(each.source) == 1 and not word_table.translations_of(model, each.source[0])
+        if len(each.source) == 1
     ]
     lengths = np.diff(model.extras[word_table.OFFSETS])
     owners = np.repeat(np.arange(len(lengths)), lengths)
     before = np.stack(
         [owners, model.extras[word_table.TARGETS], model.extras[word_table.COUNTS]], 1
     )
-    sources, targets, counts = np.concatenate([before, np.array(added, np.int64).reshape(-1, 3)]).T
+    new = np.array(added, np.int64).reshape(-1, 3)
+    sources, targets, counts = np.concatenate([before[~np.isin(owners, new[:, 0])], new]).T
     return word_table.arrays_of(sources, targets, counts, len(words))
 
 
