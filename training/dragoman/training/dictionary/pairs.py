@@ -1,0 +1,85 @@
+"""A dictionary: pairs of phrases, their file, and the merging of several."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from dragoman.pool.errors import SetupError
+from dragoman.pool.text_files import read_lines, split_tokens
+from dragoman.training.parallel_text import unquoted
+
+
+class Pair(NamedTuple):
+    source: str
+    target: str
+    score: float | None = None
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    """Lines of `source<TAB>target`, each with a score or none. A repeated pair counts once.
+
+    A file with no tab at all may be CSV, or have two words on each line as MUSE's and VecMap's do.
+    """
+    lines = {number: line for number, line in enumerate(read_lines(path), 1) if line.strip()}
+    split, pairs = _splitter(lines.values()), dict[tuple[str, str], Pair]()
+    for number, line in lines.items():
+        cells = [" ".join(split_tokens(cell)) for cell in split(line)]
+        while cells and not cells[-1]:
+            cells.pop()
+        if not cells:
+            continue
+        if len(cells) not in (2, 3) or not all(sides := cells[:2]):
+            raise SetupError(
+                f"{path}, line {number}: this is not a pair; "
+                "write a source, a tab and a target, and at most a tab and a score."
+            )
+        if pairs or [side.lower() for side in sides] != ["source", "target"]:
+            score = read_number(cells[2], f"{path}, line {number}") if cells[2:] else None
+            pairs.setdefault((sides[0], sides[1]), Pair(sides[0], sides[1], score))
+    return list(pairs.values())
+
+
+def _splitter(lines: Collection[str]) -> Callable[[str], Sequence[str]]:
+    def at_tabs(line: str) -> list[str]:
+        first, second, *rest = f"{line}\t".split("\t")
+        is_token = first.startswith('" ')  # a quotation mark in a tokenised phrase
+        return [*((first, second) if is_token else unquoted(first, second)), *rest]
+
+    if any("\t" in line for line in lines):
+        return at_tabs
+    for separator in ";|,":
+        if all(separator in line for line in lines):
+            return lambda line: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return lambda line: words if len(words := split_tokens(line)) == 2 else [line]
+
+
+def read_number(cell: str, place: str) -> float:
+    try:
+        number = float(re.sub("^0,", "0.", cell.strip().strip('"')))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise SetupError(f"{place}: {cell!r} is not a number of 0 or more; write it like 0.25.")
+    return number
+
+
+def write_pairs(pairs: Iterable[Pair], file: TextIO, scores: bool = False) -> None:
+    for source, target, score in pairs:
+        last = f"\t{score:.6g}" if scores and score is not None else ""
+        file.write(f"{source}\t{target}{last}\n")
+
+
+def merge(first: Sequence[Pair], *others: Iterable[Pair]) -> list[Pair]:
+    """All of the first, then each later pair of which neither side is present yet."""
+    merged = list(first)
+    sources, targets = {pair.source for pair in first}, {pair.target for pair in first}
+    for pairs in others:
+        for pair in pairs:
+            if pair.source not in sources and pair.target not in targets:
+                merged.append(pair)
+                sources.add(pair.source)
+                targets.add(pair.target)
+    return merged
