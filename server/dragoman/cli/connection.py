@@ -60,7 +60,7 @@ def server_options(default: str | None) -> Callable[[Any], Any]:
 
 @contextlib.contextmanager
 def connect(
-    server: Server | str | None, config: Path | None = None, *models: str | None
+    server: Server | None, config: Path | None = None, *models: str | None
 ) -> Iterator["Client"]:
     """Without a server, the models are loaded here."""
     from dragoman.client import Client, Tls, TranslationError
@@ -72,7 +72,6 @@ def connect(
 
             settings = load_settings(config, {"models": tuple(filter(None, models))})
             server = Server(stack.enter_context(private_service(settings)))
-        server = Server(server) if isinstance(server, str) else server
         pems = server.ca_cert, server.client_cert, server.client_key
         tls = Tls(*pems) if server.tls or any(pems) else None
         try:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from dragoman.cli import files
-from dragoman.cli.connection import connect
+from dragoman.cli.connection import Server, connect, server_options
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, require_equal_lengths
 
@@ -93,13 +93,13 @@ def phrase(
 @click.command()
 @click.argument("texts", nargs=-1, required=True, type=_PATH)
 @click.option("--model", metavar="NAME_OR_PATH", help="The teacher.  [default: google-t5/t5-small]")
-@click.option("--server", metavar="HOST:PORT", help="Use a running gateway as the teacher.")
+@server_options(default=None)
 @click.option("--beam", type=click.IntRange(1, 16), default=1, show_default=True)
 @_training_options
 def distill(
     texts: tuple[Path, ...],
     model: str | None,
-    server: str | None,
+    server: Server | None,
     beam: int,
     source: str,
     target: str,
