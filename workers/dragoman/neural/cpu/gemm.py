@@ -21,12 +21,13 @@ from dragoman.neural.cpu.quantize import (
     list_stride,
     weight_index,
 )
-from dragoman.neural.cpu.simd import LANES, load, multiply_add, splat, store
+from dragoman.neural.cpu.simd import LANES, load, multiply_add, prefetch, splat, store
 from dragoman.neural.cpu.tiles import PREFETCH_BYTES, avx2_tile, sparse_row, vnni_tile
 from dragoman.neural.layers import Floats
 
 # Over this many inputs a sum of levels stays under 2**24, so float32 holds it exactly.
 _EXACT_INPUTS = 8192
+_LINE, _MANY_ROWS = 64, 16
 
 _ints = scratch(numba.int32)
 
@@ -75,6 +76,16 @@ def _operands(a: LinearArguments, strip: int, first_row: int) -> tuple[Any, Any,
 
 
 @inline
+def _fetch_outputs(a: LinearArguments, row: int, strip: int) -> None:
+    """A strip's outputs lie far apart, where the processor's own prefetching does not look."""
+    start = row * a.stride + strip * STRIP
+    for i in range(start, start + STRIP, 2 * LANES):
+        prefetch(a.y, i)
+        if present(a.plus):
+            prefetch(a.plus, i)
+
+
+@inline
 def _is_sparse(a: LinearArguments, density: float) -> bool:
     if not present(a.quads):
         return False
@@ -82,6 +93,16 @@ def _is_sparse(a: LinearArguments, density: float) -> bool:
     for row in range(a.rows[0]):
         count += a.quads[row * list_stride(a.blocks)]
     return bool(count < density * a.rows[0] * a.blocks * (BLOCK // 4))
+
+
+@inline
+def _sparse_sums(a: LinearArguments, row: int, weights: Any, sums: NDArray[np.int32]) -> None:
+    """Many rows read most of a strip between them, so each fetches an even share of the next."""
+    size, rows = STRIP * BLOCK * a.blocks, a.rows[0]
+    for line in share(size // _LINE if rows >= _MANY_ROWS else 0, row, rows):
+        prefetch(weights, size + line * _LINE)
+    ahead = advance(weights, 0 if rows >= _MANY_ROWS else size)
+    sparse_row(advance(a.quads, row * list_stride(a.blocks)), weights, a.blocks, sums, ahead)
 
 
 @inline
@@ -96,13 +117,14 @@ def _by_tiles(
         for first in range(0, a.rows[0], TILE_ROWS):
             count = min(TILE_ROWS, a.rows[0] - first)
             levels, weights, ahead = _operands(a, strip, first)
+            for row in range(first, first + count):
+                _fetch_outputs(a, row, strip)
             if not is_sparse:
                 tile(count, levels, weights, a.blocks, sums, ahead)
             for row in range(count):
                 own = advance(sums, row * STRIP)
                 if is_sparse:
-                    listed = advance(a.quads, (first + row) * list_stride(a.blocks))
-                    sparse_row(listed, weights, a.blocks, own)
+                    _sparse_sums(a, first + row, weights, own)
                 if offset:
                     excess = offset * a.row_sums[first + row]
                     for i in range(STRIP):

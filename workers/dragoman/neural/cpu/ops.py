@@ -59,7 +59,7 @@ class _Pass:
         self.table[: rows * len(Row._fields)] = list(chain.from_iterable(inputs.rows))
         self.keys[: len(inputs.keys)] = inputs.keys
         threads = self._crew.threads
-        parts = threads * (4 if threads > 1 and rows > _FEW_ROWS else 1)
+        parts = threads * (2 if threads > 1 and rows > _FEW_ROWS else 1)
         self._crew.replay(self._calls(), parts, meanwhile)
         return Candidates(self.tokens[:rows, :count].tolist(), self.scores[:rows, :count].tolist())
 
@@ -235,7 +235,7 @@ class CpuOps:
         run, inputs, tokens = self._pass, len(rough.means), len(rough.scales)
         tables, facts = self._buffer(4 * inputs, np.int8), self._buffer(sketch.FACTS, np.float32)
         estimates = self._buffer(tokens, np.uint16)
-        peaks = self._buffer(tokens // sketch.TOKENS * LANES, np.float32)
+        peaks = self._buffer(tokens // sketch.TOKENS * LANES, np.uint16)
         shared: Any = {"rows": run.rows, "tables": tables.array, "facts": facts.array}
         first = sketch.TableArguments(
             x=x.array,

@@ -198,12 +198,15 @@ def norm_kernel(arguments: Any, part: int, parts: int) -> None:
     """Normalises rows if there is a gain, then writes them as floats or as levels."""
     a: NormArguments = arguments[0]
     blocks = (a.width + BLOCK - 1) // BLOCK
-    y = _floats(blocks * BLOCK)
+    own = _floats(blocks * BLOCK)
     for i in range(a.width, blocks * BLOCK):
-        y[i] = 0
+        own[i] = 0
     for row in share(a.rows[0], part, parts):
+        y = own
         if present(a.gain):
             _normalize(a, row, y)
+        elif a.width % BLOCK == 0:
+            y = advance(a.x, row * a.stride)
         else:
             for i in range(0, a.width, LANES):
                 store(y, i, load(a.x, row * a.stride + i))

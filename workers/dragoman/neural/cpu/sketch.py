@@ -30,6 +30,7 @@ from dragoman.neural.cpu.simd import (
     load,
     maximum,
     multiply_add,
+    prefetch,
     shuffle,
     splat,
     store,
@@ -156,7 +157,7 @@ class EstimateArguments(NamedTuple):
     scales: Floats
     bias: Floats  # minus infinity for the padding
     estimates: NDArray[np.uint16]  # [rows, tokens] of 16-bit floats, less each row's SHIFT
-    peaks: Floats  # [rows, blocks, LANES]: each the largest estimate in its lane of its block
+    peaks: NDArray[np.uint16]  # [rows, blocks, LANES]: the largest in each lane of each block
     tokens: int
 
 
@@ -217,12 +218,14 @@ _tile = instruction(numba.void, numba.int64, None, None, numba.int64, None)(
 @inline
 def _finish(a: EstimateArguments, sums: NDArray[np.int32], row: int, token: int) -> None:
     step, zero = splat(a.facts[row * FACTS + STEP]), splat(_MIDDLE * a.inputs // 4)
-    peak = splat(-np.inf)
+    peak, estimates = splat(-np.inf), advance(a.estimates, row * a.tokens + token)
+    for i in range(2 * TOKENS, 3 * TOKENS, TOKENS // 2):
+        prefetch(estimates, i)
     for i in range(0, TOKENS, LANES):
         value = (load(sums, i) - zero) * step
         value = multiply_add(value, load(a.scales, token + i), load(a.bias, token + i))
-        store(a.estimates, row * a.tokens + token + i, value)
-        peak = maximum(peak, load(a.estimates, row * a.tokens + token + i))
+        store(estimates, i, value)
+        peak = maximum(peak, value)
     store(a.peaks, (row * a.tokens + token) // TOKENS * LANES, peak)
 
 

@@ -111,14 +111,17 @@ def _emit_avx2(
                 builder.store(builder.add(builder.load(total), wide), total)
 
 
-@instruction(numba.void, None, None, numba.int64, None)
-def sparse_row(builder: Any, listed: Any, weights: Any, blocks: Any, sums: Any) -> None:
+@instruction(numba.void, None, None, numba.int64, None, None)
+def sparse_row(builder: Any, listed: Any, weights: Any, blocks: Any, sums: Any, ahead: Any) -> None:
     """One row's listed quads by one strip, with OFFSET times the row's sum still included.
 
-    It prefetches the same quads of the next strip.
+    It prefetches the same quads of the strip at `ahead`.
     """
     totals = [cgutils.alloca_once_value(builder, _INTS_256(0)) for _ in range(2 * _PANELS)]
-    panels = [_advance(builder, weights, blocks, p * BLOCK * PANEL) for p in range(2 * _PANELS)]
+    panels = [
+        _advance(builder, strip, blocks, p * BLOCK * PANEL)
+        for strip, p in product((weights, ahead), range(_PANELS))
+    ]
     with cgutils.for_range(builder, builder.sext(builder.load(listed), I64)) as loop:
         entry = _advance(builder, listed, loop.index, 2)
         place = builder.sext(builder.load(at(builder, entry, 1, I32)), I64)

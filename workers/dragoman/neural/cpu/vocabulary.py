@@ -88,7 +88,7 @@ class TopArguments(NamedTuple):
     estimates: NDArray[np.uint16]
     padded_tokens: int
     facts: Floats
-    peaks: Floats
+    peaks: NDArray[np.uint16]
     errors: Floats
     peak_errors: Floats  # laid out like a row of peaks
     levels: NDArray[np.int8]
@@ -102,7 +102,7 @@ class TopArguments(NamedTuple):
 
 
 @inline
-def _bar(given: Floats, size: int, peaks: Floats) -> Any:
+def _bar(given: NDArray[np.uint16], size: int, peaks: Floats) -> Any:
     """At least _SCORED estimates are above it, if there are that many."""
     for i in range(0, _GROUPS, LANES):
         store(peaks, i, splat(-np.inf))
