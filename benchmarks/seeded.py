@@ -72,7 +72,7 @@ class DragomanOnTokens(Dragoman):
         scheduler = self._batch._scheduler
         for sentence in sentences:
             scheduler.add(sentence)
-        while scheduler.running or scheduler.waiting:
+        while not scheduler.is_idle:
             scheduler.step()
         return [each.search.finished[0].tokens for each in sentences]
 

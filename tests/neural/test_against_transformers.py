@@ -22,7 +22,7 @@ def searched(engine, texts, beam, target="de"):
     scheduler = engine.new_batch()._scheduler
     for sentence in sentences:
         scheduler.add(sentence)
-    while any(sentence.search.beams for sentence in sentences):
+    while not scheduler.is_idle:
         scheduler.step()
     return sentences
 

@@ -229,10 +229,11 @@ def test_n_best_is_distinct_and_ordered(t5):
     assert [texts[0]] == translations(t5, ["The house is very small."], beam=8)
 
 
-def test_joining_and_leaving_at_random_changes_nothing_and_leaks_no_slot(tiny):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_joining_and_leaving_at_random_changes_nothing_and_leaks_no_slot(tiny, threads):
     rng, texts = random.Random(0), sentences(60, longest=12)
     beams = [rng.choice([1, 2, 4, 16]) for _ in texts]
-    with neural_engine(tiny("marian")) as engine:
+    with neural_engine(tiny("marian"), threads=threads) as engine:
         expected = [outputs(engine, [t], beam=b)[0] for t, b in zip(texts, beams, strict=True)]
         batches, held, answered = [engine.new_batch() for _ in range(3)], {}, 0
         for number, text in enumerate(texts):
@@ -247,4 +248,5 @@ def test_joining_and_leaving_at_random_changes_nothing_and_leaks_no_slot(tiny):
                     assert reply.output == expected[int(reply.id)]
                     answered += 1
         assert answered > 40
+        assert threads == 1 or len(engine._cores._threads._threads) > 1
         assert sorted(engine._slots._returned) == list(range(engine._slots._touched))

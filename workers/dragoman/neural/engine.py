@@ -13,6 +13,7 @@ from typing import Any
 
 from dragoman.neural import alignment
 from dragoman.neural.checkpoint import Checkpoint
+from dragoman.neural.cores import Cores, SpreadScheduler
 from dragoman.neural.devices import open_device
 from dragoman.neural.drafting import WordDrafter
 from dragoman.neural.families import load_family
@@ -54,6 +55,7 @@ class NeuralEngine:
         )
         self._slots = Slots()
         self._transformer, self._capacity = _largest_that_fits(family, self._ops, capacities)
+        self._cores = Cores(twins) if (twins := self._transformer.by_core()) else None
         self._restorer = Restorer(
             family.tokenizer.alphabet, frozenset("".join(family.tokenizer.ids))
         )
@@ -65,10 +67,17 @@ class NeuralEngine:
         self.margin = math.inf if self._ops.precision == "float32" else _MARGIN
 
     def new_batch(self) -> "NeuralBatch":
-        scheduler = Scheduler(self._transformer, self._capacity, self._slots)
-        return NeuralBatch(self, scheduler, self._capacity.target_rows // 4)
+        parts, backlog = (
+            (self._transformer, self._capacity, self._slots),
+            self._capacity.target_rows // 4,
+        )
+        if self._cores is None:
+            return NeuralBatch(self, Scheduler(*parts), backlog)
+        return NeuralBatch(self, SpreadScheduler(*parts, self._cores), backlog * self._cores.count)
 
     def close(self) -> None:
+        if self._cores:
+            self._cores.close()
         self._ops.close()
 
     def translate(self, job: Job) -> Work[Reply]:
@@ -94,13 +103,15 @@ class NeuralEngine:
 
 
 class NeuralBatch:
-    def __init__(self, engine: NeuralEngine, scheduler: Scheduler, backlog: int) -> None:
+    def __init__(
+        self, engine: NeuralEngine, scheduler: Scheduler | SpreadScheduler, backlog: int
+    ) -> None:
         self._engine = engine
         self._scheduler = scheduler
         self._backlog = backlog  # enough waiting sentences to refill the batch at any step
         self._jobs: dict[object, tuple[Work[Reply], list[Sentence]]] = {}
         self._new: deque[str] = deque()
-        self._due: dict[object, None] = {}  # jobs of which a search has ended
+        self._due: dict[object, None] = {}  # jobs whose searches have all ended
 
     @property
     def room(self) -> int:
@@ -119,28 +130,30 @@ class NeuralBatch:
 
         def handle_text() -> None:
             due, self._due = self._due, {}
-            replies.extend(self._resume(due))
+            replies.extend(self._resume(due, has_waited=True))
             while self._new and len(scheduler.waiting) < self._backlog:
-                replies.extend(self._resume([self._new.popleft()]))
+                replies.extend(self._resume([self._new.popleft()], has_waited=False))
 
-        if not (is_busy := len(scheduler.running) >= _BUSY):
+        if not (is_busy := scheduler.size >= _BUSY):
             handle_text()
         done = scheduler.step(handle_text if is_busy else None)
-        self._due |= dict.fromkeys(sentence.key for sentence in done)
+        for sentence in done:
+            if sentence in (searches := self._jobs.get(sentence.key, (None, []))[1]):
+                searches.remove(sentence)
+                self._due |= {} if searches else {sentence.key: None}
         if self._due and not is_busy:
             handle_text()
         for reply in replies:
-            reply.batch_size = len(scheduler.running) + len(done)
+            reply.batch_size = scheduler.size + len(done)
         return replies
 
-    def _resume(self, keys: Iterable[object]) -> list[Reply]:
-        """Goes on with each of these jobs whose searches are all over."""
+    def _resume(self, keys: Iterable[object], has_waited: bool) -> list[Reply]:
+        """A second try has waited once already, and so goes to the front."""
         replies = []
         for key in keys:
-            if key not in self._jobs or any(each.search.beams for each in self._jobs[key][1]):
+            if key not in self._jobs:
                 continue
             work, searches = self._jobs[key]
-            has_waited = bool(searches)  # a second try does not queue again
             try:
                 searches[:] = next(work)
             except StopIteration as end:
@@ -157,7 +170,8 @@ def _largest_that_fits(
 ) -> tuple[Transformer[Any], Capacity]:
     for capacity in capacities:
         try:
-            slots, rules = capacity.slots * MAX_BATCHES + alignment.SLOTS, family.rules
+            rules = family.rules
+            slots = capacity.slots * MAX_BATCHES * max(len(ops.by_core()), 1) + alignment.SLOTS
             model = family.architecture, ops, capacity, slots, rules.banned, rules.renormalize
             return Transformer(*model), capacity
         except OutOfMemoryError:

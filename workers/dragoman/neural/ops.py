@@ -102,4 +102,7 @@ class Ops(Protocol[Tensor]):
     ) -> Callable[[Inputs], Floats]:
         """The same, for a pass that gives its last tensor as it is."""
 
+    def by_core(self) -> Sequence["Ops[Tensor]"]:
+        """If it has several cores, a back end on each that shares its weights and caches."""
+
     def close(self) -> None: ...

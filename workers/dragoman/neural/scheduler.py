@@ -1,6 +1,7 @@
 """Continuous batching: at every step finished sentences leave and waiting ones join."""
 
 import heapq
+import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -19,18 +20,21 @@ class Slots:
     def __init__(self) -> None:
         self._returned: list[int] = []
         self._touched = 0
+        self._lock = threading.Lock()
 
     def take(self, count: int) -> list[int]:
-        if count == 1 and self._returned:
-            return [heapq.heappop(self._returned)]
-        slots = [heapq.heappop(self._returned) for _ in range(min(count, len(self._returned)))]
-        first, self._touched = self._touched, self._touched + count - len(slots)
-        slots += range(first, self._touched)
+        with self._lock:
+            if count == 1 and self._returned:
+                return [heapq.heappop(self._returned)]
+            slots = [heapq.heappop(self._returned) for _ in range(min(count, len(self._returned)))]
+            first, self._touched = self._touched, self._touched + count - len(slots)
+            slots += range(first, self._touched)
         return slots
 
     def give_back(self, slots: list[int]) -> None:
-        for slot in slots:
-            heapq.heappush(self._returned, slot)
+        with self._lock:
+            for slot in slots:
+                heapq.heappush(self._returned, slot)
         slots.clear()
 
 
@@ -46,6 +50,14 @@ class Sentence:
     def __post_init__(self) -> None:
         self.most_slots = len(self.source) + self.search.size * self.search.max_tokens
 
+    def check_fits(self, capacity: Capacity) -> None:
+        if (
+            self.most_slots > capacity.slots
+            or len(self.source) > capacity.source_rows
+            or self.search.size > capacity.target_rows
+        ):
+            raise ValueError("the sentence would not fit even an empty batch")
+
 
 class Scheduler:
     """Starts a sentence only if its longest possible search fits the budget."""
@@ -58,21 +70,45 @@ class Scheduler:
         self._slots = slots
         self._most_running: float = capacity.target_rows  # less, after memory has run out
 
+    @property
+    def size(self) -> int:
+        return len(self.running)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.running or self.waiting)
+
+    @property
+    def rows(self) -> int:
+        """The most that its sentences, running or waiting, could need at once."""
+        return sum([each.search.size for each in [*self.running, *self.waiting]])
+
+    def has_room_for(self, *sentences: Sentence) -> bool:
+        held, capacity = [*self.running, *self.waiting, *sentences], self._capacity
+        return (
+            sum([each.search.size for each in held]) <= capacity.target_rows
+            and sum([each.most_slots for each in held]) <= capacity.slots
+        )
+
+    def take_over(self, other: "Scheduler") -> bool:
+        """Moves all of another's sentences here, if they fit."""
+        if other.is_idle or not self.has_room_for(*other.running, *other.waiting):
+            return other.is_idle
+        self.running, other.running = self.running + other.running, []
+        self.waiting, other.waiting = self.waiting + other.waiting, deque()
+        return True
+
     def add(self, sentence: Sentence, first: bool = False) -> None:
-        capacity = self._capacity
-        if (
-            sentence.most_slots > capacity.slots
-            or len(sentence.source) > capacity.source_rows
-            or sentence.search.size > capacity.target_rows
-        ):
-            raise ValueError("the sentence would not fit even an empty batch")
+        sentence.check_fits(self._capacity)
         self.waiting.insert(0 if first else len(self.waiting), sentence)
 
     def drop(self, key: Hashable) -> None:
         self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
         self._release([sentence for sentence in self.running if sentence.key == key])
 
-    def step(self, meanwhile: Callable[[], None] | None = None) -> list[Sentence]:
+    def step(
+        self, meanwhile: Callable[[], None] | None = None, model: Transformer[Any] | None = None
+    ) -> list[Sentence]:
         """Writes at least one more token of every running sentence, and gives those that are done.
 
         `meanwhile` may be called while the device works, and may add sentences.
@@ -80,10 +116,10 @@ class Scheduler:
         joining = self._admit() if self.waiting else []
         try:
             if joining:
-                self._encode(joining)
+                self._encode(joining, model or self._model)
                 joining = []
             if self.running:
-                self._decode(meanwhile)
+                self._decode(meanwhile, model or self._model)
         except OutOfMemoryError:
             if len(self.running) == 1:
                 raise
@@ -121,7 +157,7 @@ class Scheduler:
             sentence.search.restart()
             self.waiting.appendleft(sentence)
 
-    def _encode(self, sentences: list[Sentence]) -> None:
+    def _encode(self, sentences: list[Sentence], model: Transformer[Any]) -> None:
         rows: list[tuple[int, ...]] = []
         keys: list[int] = []
         for sentence in sentences:
@@ -131,9 +167,9 @@ class Scheduler:
                 for position, token in enumerate(sentence.source)
             ]
             keys += slots
-        self._model.encode(Inputs(rows, keys))
+        model.encode(Inputs(rows, keys))
 
-    def _decode(self, meanwhile: Callable[[], None] | None) -> None:
+    def _decode(self, meanwhile: Callable[[], None] | None, model: Transformer[Any]) -> None:
         rows: list[tuple[int, ...]] = []
         keys: list[int] = []
         for sentence in self.running:
@@ -154,7 +190,7 @@ class Scheduler:
                 rows.append((token, position + 1, slot, start, count + 1, *source))
                 keys.append(slot)
             wanted = min(max([each.search.wanted for each in self.running]), MAX_CANDIDATES)
-            tokens, scores = self._model.decode(Inputs(rows, keys, wanted), meanwhile)
+            tokens, scores = model.decode(Inputs(rows, keys, wanted), meanwhile)
             end = 0
             for sentence in self.running:
                 start, end = end, end + len(sentence.search.beams)

@@ -140,6 +140,9 @@ class TorchOps:
     ) -> Callable[[Inputs], Floats]:
         return lambda inputs: self._run(forward, inputs).cpu().numpy()
 
+    def by_core(self) -> list["TorchOps"]:
+        return []
+
     def close(self) -> None:
         self._matrix.cache_clear()
         self._constants.clear()

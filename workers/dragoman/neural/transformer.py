@@ -1,5 +1,6 @@
 """The forward pass of every model family, written once over a back end's operations."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Generic
@@ -41,6 +42,20 @@ class Transformer(Generic[Tensor]):
         if renormalize:
             bias = self._penalty if model.output.bias is None else model.output.bias + self._penalty
             self._output = replace(model.output, bias=bias)
+        self._capacity = capacity
+        self._capture()
+
+    def by_core(self) -> list["Transformer[Tensor]"]:
+        """Twins that can run at the same time, on different slots."""
+        twins = []
+        for ops in self._ops.by_core():
+            twins.append(twin := copy.copy(self))
+            twin._ops = ops
+            twin._capture()
+        return twins
+
+    def _capture(self) -> None:
+        ops, capacity = self._ops, self._capacity
         self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
         self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
         self.watch = ops.capture_rows(self._watch, MAX_WATCHED, 2 * MAX_WATCHED)

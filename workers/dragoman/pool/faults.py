@@ -78,6 +78,13 @@ class Inspector:
         return max([_repeats(self._words, 1), *Counter(pairwise(self._words)).values()])
 
     def _echoes(self, words: list[str]) -> bool:
+        """Two words are too few to tell, unless a whole sentence comes back as it went."""
+        if words == self._words and self._source.endswith((".", "!", "?")):
+            plain = [
+                word for word in self._source[:-1].split() if word.isalpha() and word.islower()
+            ]
+            if len(plain) >= 2:
+                return True
         present = set(words)
         copied = sum(word in present for word in self._plain_words)
         return copied >= max(_ECHO_WORDS, _ECHO_SHARE * len(self._plain_words))

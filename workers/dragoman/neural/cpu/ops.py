@@ -1,5 +1,6 @@
 """The operations of the int8 back end. Each one records kernel calls on a tape."""
 
+import copy
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
@@ -279,6 +280,12 @@ class CpuOps:
             return result.array[: len(inputs.rows)].copy()
 
         return read
+
+    def by_core(self) -> list["CpuOps"]:
+        twins = [copy.copy(self) for _ in range(self._crew.threads) if self._crew.threads > 1]
+        for twin in twins:
+            twin._arena, twin._crew, twin._spare = Arena(), Crew(1), defaultdict(list)
+        return twins
 
     def close(self) -> None:
         self._crew.close()
