@@ -165,7 +165,12 @@ def test_a_reference_set_is_the_same_however_it_is_saved(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "0 sentences"), ("a\tb\nc\t\n", "line 2"), ("a\tb\tc\n", "more than two columns")],
+    [
+        ("", "0 sentences"),
+        ("a\tb\nc\t\n", "line 2"),
+        ("a\tb\tc\n", "more than two columns"),
+        ("Das Haus ist sehr schön.\tThe house is very nice.", "swap"),
+    ],
 )
 def test_a_bad_reference_set_names_its_fault(tmp_path, content, cause):
     (tmp_path / "table").write_text(content)

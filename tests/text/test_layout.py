@@ -144,6 +144,8 @@ def test_untouched_characters_can_be_followed_both_ways(changes):
         ("We saw the people who came.", "Wir sahen die, die kamen.", ""),
         ("We saw the people who came.", "Wir sahen die Leute die Leute.", "UNFINISHED"),
         ("The room was very clean.", "The room was very clean.", "UNTRANSLATED"),
+        ("Room 11 is cold.", "Room 11 is cold.", "UNTRANSLATED"),
+        ("Hotel Adlon in Berlin.", "Hotel Adlon in Berlin.", ""),
         ("New York Times Building", "New York Times Building", ""),
         ("word", ".", "UNTRANSLATED"),
     ],

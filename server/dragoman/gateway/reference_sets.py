@@ -11,6 +11,7 @@ from dragoman.gateway.settings import GatewaySettings, ReferenceSetSettings
 from dragoman.pool.errors import SetupError
 from dragoman.pool.languages import require_language
 from dragoman.pool.text_files import read_aligned
+from dragoman.text.detection import first_swapped
 from dragoman.text.tables import find_header, read_rows
 
 MAX_SENTENCES = 10_000
@@ -44,6 +45,7 @@ def read_reference_sets(settings: GatewaySettings) -> list[ReferenceSet]:
 
 def _read(given: ReferenceSetSettings) -> ReferenceSet:
     source, target = require_language(given.source), require_language(given.target)
+    first = 0  # the row after a header
     if given.references:
         lines = enumerate(read_aligned(given.path, given.references), 1)
         rows = [(number, [" ".join(side.split()) for side in pair]) for number, pair in lines]
@@ -53,7 +55,7 @@ def _read(given: ReferenceSetSettings) -> ReferenceSet:
         if not first and (wide := next((n for n, cells in rows if any(cells[2:])), None)):
             raise SetupError(
                 f"{given.path}, line {wide}: there are more than two columns; add a header row "
-                f"that names {source} and {target}, or save it with tabs."
+                f"that names {source} and {target}."
             )
         rows = [
             (number, [cells[i] if 0 <= i < len(cells) else "" for i in columns[:2]])
@@ -61,7 +63,13 @@ def _read(given: ReferenceSetSettings) -> ReferenceSet:
         ]
     if half := next((number for number, pair in rows if any(pair) and not all(pair)), None):
         raise SetupError(f"{given.path}, line {half}: give both a sentence and its reference.")
-    pairs = [pair for _, pair in rows if all(pair)]
+    rows = [(number, pair) for number, pair in rows if all(pair)]
+    if not first and (number := first_swapped(rows, source, target)):
+        raise SetupError(
+            f"{given.path}, line {number}: the sentence reads as {target} and its reference as "
+            f"{source}, here and in most rows; swap them."
+        )
+    pairs = [pair for _, pair in rows]
     if not 0 < len(pairs) <= MAX_SENTENCES:
         raise SetupError(f"{given.path} has {len(pairs)} sentences; give 1 to {MAX_SENTENCES}.")
     sentences, references = zip(*pairs, strict=True)

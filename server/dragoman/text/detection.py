@@ -1,6 +1,6 @@
 """Which of a few languages a text is in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lingua import Language, LanguageDetectorBuilder
@@ -39,3 +39,16 @@ class Detector:
 def language_name(code: str) -> str:
     """In English, or else the code."""
     return _LANGUAGES[code].name.title() if code in _LANGUAGES else code
+
+
+def first_swapped(
+    pairs: Sequence[tuple[int, Sequence[str]]], source: str, target: str
+) -> int | None:
+    """If most of the numbered pairs have their sides the wrong way round, one's number."""
+    detector, sample = Detector([source, target]), pairs[:: len(pairs) // 200 + 1]
+
+    def is_in(text: str, language: str) -> bool:
+        return any(code == language and share > 0.7 for code, share in detector.rank(text))
+
+    swapped = [n for n, (a, b) in sample if is_in(a, target) and is_in(b, source)]
+    return swapped[0] if len(detector.known) == 2 and len(swapped) > len(sample) / 2 else None

@@ -12,14 +12,14 @@ from xopen import xopen
 from dragoman.pool.errors import SetupError
 from dragoman.pool.languages import language_tag
 from dragoman.pool.text_files import count_lines, is_regular, read_lines, require_equal_lengths
-from dragoman.text.detection import Detector
+from dragoman.text.detection import first_swapped
 
 Pair = tuple[str, str]
 
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING = {"bpt", "ept", "it", "ph", "ut"}  # TMX elements that hold codes, not text
-_SAMPLE = 200
+_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -49,28 +49,19 @@ class ParallelText:
             require_equal_lengths(self.paths[0], self.paths[1], *counts)
         count = counts[0] if len(self.paths) == 2 else sum(1 for _ in self)
         whole = ((n, pair) for n, pair in enumerate(self, 1) if all(map(str.strip, pair)))
-        if not (sample := list(islice(whole, 50 * _SAMPLE))):
+        if not (sample := list(islice(whole, _SAMPLE))):
             side = int(any(source.strip() for source, _ in self))
             language = (self.source, self.target)[side]
             raise SetupError(
                 f"{self.place(side, 1)}: the {language} side is empty here, and no pair has both "
                 "sides; check the files and the languages."
             )
-        self._check_sides(sample[:: len(sample) // _SAMPLE + 1])
-        return count
-
-    def _check_sides(self, sample: list[tuple[int, Pair]]) -> None:
-        detector = Detector([self.source, self.target])
-
-        def is_in(text: str, language: str) -> bool:
-            return any(code == language and share > 0.7 for code, share in detector.rank(text))
-
-        swapped = [n for n, (a, b) in sample if is_in(a, self.target) and is_in(b, self.source)]
-        if len(detector.known) == 2 and len(swapped) > len(sample) / 2:
+        if number := first_swapped(sample, self.source, self.target):
             raise SetupError(
-                f"{self.place(0, swapped[0])}: the source reads as {self.target} and the target as "
+                f"{self.place(0, number)}: the source reads as {self.target} and the target as "
                 f"{self.source}, here and in most pairs; swap the sides, or --from and --to."
             )
+        return count
 
     @property
     def _is_tmx(self) -> bool:
