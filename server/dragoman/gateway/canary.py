@@ -35,7 +35,7 @@ from dragoman.v1 import translation_pb2 as api
 
 _ENGINES = api.ENGINE_NEURAL, api.ENGINE_PHRASE
 _AT_ONCE, _BATCH_SECONDS = 64, 600.0  # so that it neither fills a queue nor waits for ever
-_RETRY_SECONDS = 15.0
+_RETRY_SECONDS = 15.0  # doubled after each failure, or one that lasts would keep the workers busy
 _CLAIM_SECONDS = 10
 _REGRESSIONS = 10
 
@@ -80,7 +80,7 @@ class Canaries:
         self._redis = redis
         self._compared: dict[str, tuple[api.CanaryRun, api.CanaryRun]] = {}
         self._comparing = asyncio.Lock()
-        self._resting_until: dict[str, float] = {}
+        self._rests: dict[str, tuple[float, float]] = {}  # until when, and how long the next
         self._collector = CanaryCollector(period)
         registry.register(self._collector)
 
@@ -104,16 +104,18 @@ class Canaries:
 
     async def run_those_due(self) -> None:
         for place, trial in self._trials.items():
-            if self._is_due(place) and time.monotonic() > self._resting_until.get(place, 0):
+            until, rest = self._rests.get(place, (0, _RETRY_SECONDS))
+            if self._is_due(place) and time.monotonic() > until:
                 try:
                     async with self._claim(place) as claimed:
                         await self.refresh()
                         if claimed and self._is_due(place):
                             await self._run(place, trial)
+                            self._rests.pop(place, None)
                 except (RefusalError, QueueDownError, TimeoutError) as error:
                     cause = str(error) or "it timed out"
                     _log.warning("The canary %s failed, and will run again: %s", place, cause)
-                    self._resting_until[place] = time.monotonic() + _RETRY_SECONDS
+                    self._rests[place] = time.monotonic() + rest, min(2 * rest, self._period)
 
     async def accept(self, request: api.AcceptBaselineRequest) -> list[api.Canary]:
         await self.refresh()
@@ -193,6 +195,9 @@ class Canaries:
                 await self._redis.delete(key)
 
     async def _run(self, place: str, trial: _Trial) -> None:
+        if place in self.baselines.unreadable:
+            message = "Its baseline is damaged or newer than this gateway; restore a backup."
+            raise RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
         texts, found = trial.texts, []
         for request in _requests(trial):
             async with asyncio.timeout(_BATCH_SECONDS):
