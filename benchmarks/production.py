@@ -182,7 +182,9 @@ async def soak(options):
 
 async def costs(options):
     """With a worker that costs almost nothing, so that the gateway and Redis are kept busy."""
-    texts, rows = [" ".join(each.split()[:6]).rstrip(".?!") for each in news(options.data)], []
+    # In title case, since the test engine obeys some lower-case words.
+    texts = [" ".join(each.title().split()[:6]).rstrip(".?!") for each in news(options.data)]
+    rows = []
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         redis = stack.enter_context(RedisServer(name))
         processes = stack.enter_context(Processes(Path(name)))
