@@ -45,6 +45,8 @@ def write_checkpoint(shape, folder):
         ]
         pieces += [*(f"w{n}" for n in range(len(pieces), 58_100)), "<pad>"]
         (folder / "vocab.json").write_text(json.dumps({p: n for n, p in enumerate(pieces)}))
+        languages = {"source_lang": "en", "target_lang": "de"}  # and no longer the old ids
+        (folder / "tokenizer_config.json").write_text(json.dumps(languages))
         sizes = {"layers": 6, "attention_heads": 8, "ffn_dim": 2048}
         config = hf.MarianConfig(
             **{f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in sizes.items()},
