@@ -252,3 +252,20 @@ async def test_a_caller_can_name_only_a_served_model(cluster, name):
     with pytest.raises(TranslationError) as raised:
         await gateway.translate("red", model=name)
     assert (raised.value.code, raised.value.reason) == (grpc.StatusCode.NOT_FOUND, "UNKNOWN_MODEL")
+
+
+async def test_the_page_asks_for_a_token(redis_cluster, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.async_api import async_playwright, expect
+
+    await redis_cluster.worker()
+    gateway = await guarded(redis_cluster, tmp_path)
+    async with async_playwright() as playwright:
+        page = await (await playwright.chromium.launch(executable_path=chromium)).new_page()
+        await page.goto(gateway.http)
+        await page.get_by_label("Token").fill(secret("shop"))
+        await page.fill("textarea", "red scarf")
+        await page.select_option("[name=source]", "en")
+        await page.click("button")
+        await expect(page.locator("#neural .target")).to_have_text("RED SCARF", timeout=30_000)
