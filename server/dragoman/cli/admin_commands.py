@@ -8,11 +8,11 @@ import click
 
 from dragoman.cli import files
 from dragoman.cli.connection import Server, connect, read_entries, server_options
+from dragoman.cli.options import PATH
 
 if TYPE_CHECKING:
     from dragoman.v1.translation_pb2 import Canary
 
-_PATH = click.Path(path_type=Path)
 _running = server_options(default="localhost:50051")
 
 
@@ -42,7 +42,7 @@ def glossary() -> None:
 
 @glossary.command()
 @click.argument("name")
-@click.argument("file", type=_PATH)
+@click.argument("file", type=PATH)
 @click.option("--from", "source", default="", metavar="LANGUAGE", help="[default: any]")
 @click.option("--to", "target", default="", metavar="LANGUAGE", help="[default: any]")
 @_running

@@ -2,45 +2,34 @@
 
 import json
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from dragoman.cli import files
 from dragoman.cli.connection import connect, read_entries, server_options
+from dragoman.cli.options import PATH, together
 from dragoman.pool.text_files import require_text
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-_PATH = click.Path(path_type=Path)
-
-
-def _request_options(command: Command) -> Command:
-    options = [
-        click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
-        server_options(default=None),
-        click.option(
-            "--model",
-            "models",
-            multiple=True,
-            metavar="NAME_OR_PATH",
-            help="To load here; with --server, the name of a served one.",
-        ),
-        click.option("--engine", type=click.Choice(["neural", "phrase", "auto"])),
-        click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="[default: 4]"),
-        click.option("--n-best", type=click.IntRange(1, 16), help="How many hypotheses to give."),
-        click.option(
-            "--glossary", "glossaries", multiple=True, metavar="NAME", help="A stored one."
-        ),
-        click.option("--glossary-file", type=_PATH, help="A CSV or TSV file, for this run."),
-        click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
-        click.option("--config", type=_PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+_request_options = together(
+    click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
+    server_options(default=None),
+    click.option(
+        "--model",
+        "models",
+        multiple=True,
+        metavar="NAME_OR_PATH",
+        help="To load here; with --server, the name of a served one.",
+    ),
+    click.option("--engine", type=click.Choice(["neural", "phrase", "auto"])),
+    click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="[default: 4]"),
+    click.option("--n-best", type=click.IntRange(1, 16), help="How many hypotheses to give."),
+    click.option("--glossary", "glossaries", multiple=True, metavar="NAME", help="A stored one."),
+    click.option("--glossary-file", type=PATH, help="A CSV or TSV file, for this run."),
+    click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
+    click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
+)
 
 
 def _connect(options: dict[str, Any], target: str) -> Any:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from dragoman.cli.options import together
 from dragoman.pool.errors import SetupError
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def server_options(default: str | None) -> Callable[[Any], Any]:
             server = Server(*(given.pop(name) for name in Server._fields))
             return command(server=server if server.address else None, **given)
 
-        return functools.reduce(lambda inner, each: each(inner), reversed(options), gathered)
+        return together(*options)(gathered)
 
     return decorate
 

@@ -4,41 +4,31 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dragoman.cli import files
-from dragoman.cli.training_commands import Command, start_training, threads_option
+from dragoman.cli.options import PATH, together
+from dragoman.cli.training_commands import start_training, threads_option
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import is_regular
 
 if TYPE_CHECKING:
     from dragoman.training.dictionary.pairs import Pair
 
-_PATH = click.Path(path_type=Path)
-
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
 
 _output = click.option("-o", "--output", metavar="FILE", default="-")
 _file_output = click.option("-o", "--output", required=True, metavar="FILE")
-_pack_output = click.option("-o", "--output", type=_PATH, required=True, metavar="PACK")
+_pack_output = click.option("-o", "--output", type=PATH, required=True, metavar="PACK")
 _scores = click.option("--scores", is_flag=True, help="Add each pair's score as a third column.")
 _min_score = click.option(
     "--min-score", type=click.FloatRange(0), default=0.0, help="Leave out pairs that score less."
 )
 _seeds = click.option(
-    "--seed-dictionary", type=_PATH, help="Known word pairs.  [default: words spelled alike]"
+    "--seed-dictionary", type=PATH, help="Known word pairs.  [default: words spelled alike]"
 )
 _sizes = click.option(
     "--top",
@@ -56,16 +46,16 @@ _tokenizer = click.option(
     show_default=True,
     help="`words` splits and lower-cases; `whitespace` takes tokenised text as it is.",
 )
-_text = _together(
-    click.argument("texts", nargs=-1, required=True, type=_PATH),
+_text = together(
+    click.argument("texts", nargs=-1, required=True, type=PATH),
     click.option("--language", required=True, metavar="LANGUAGE"),
     _tokenizer,
 )
-_languages = _together(
+_languages = together(
     click.option("--from", "source", required=True, metavar="LANGUAGE"),
     click.option("--to", "target", required=True, metavar="LANGUAGE"),
 )
-_embedding = _together(
+_embedding = together(
     click.option(
         "--method", type=click.Choice(["word2vec", "fasttext"]), help="[default: word2vec]"
     ),
@@ -84,15 +74,13 @@ def dictionary() -> None:
 
 
 @dictionary.command()
-@click.argument("source_text", type=_PATH)
-@click.argument("target_text", type=_PATH)
+@click.argument("source_text", type=PATH)
+@click.argument("target_text", type=PATH)
 @_languages
 @_file_output
 @_seeds
-@click.option(
-    "--vectors", nargs=2, type=_PATH, help="Existing ones, for the source and the target."
-)
-@click.option("--work", type=_PATH, help="Keep the steps here.  [default: FILE.work, removed]")
+@click.option("--vectors", nargs=2, type=PATH, help="Existing ones, for the source and the target.")
+@click.option("--work", type=PATH, help="Keep the steps here.  [default: FILE.work, removed]")
 @click.option("-k", type=click.IntRange(1), help="Candidates to re-rank.  [default: 5000]")
 @click.option("--weighted", is_flag=True, help="Weight words by their inverse frequency.")
 @_sizes
@@ -153,11 +141,11 @@ def embed(
 
 
 @dictionary.command("map")
-@click.argument("source", type=_PATH, metavar="SRC_EMB")
-@click.argument("target", type=_PATH, metavar="TGT_EMB")
+@click.argument("source", type=PATH, metavar="SRC_EMB")
+@click.argument("target", type=PATH, metavar="TGT_EMB")
 @click.argument("outputs", nargs=2, metavar="SRC_OUT TGT_OUT")
 @_seeds
-@click.option("--test-dictionary", type=_PATH, help="Word pairs to report precision at 1 on.")
+@click.option("--test-dictionary", type=PATH, help="Word pairs to report precision at 1 on.")
 @click.option("--rounds", type=click.IntRange(0), help="Of self-learning.  [default: 5]")
 @click.option("--vocabulary", type=click.IntRange(1), help="Words to learn from.  [default: 15000]")
 @threads_option
@@ -221,12 +209,12 @@ def ngrams_command(
 
 
 @dictionary.command()
-@click.argument("vectors", nargs=2, type=_PATH, metavar="SRC_EMB TGT_EMB")
-@click.argument("phrases", nargs=2, type=_PATH, metavar="SRC_PHRASES TGT_PHRASES")
+@click.argument("vectors", nargs=2, type=PATH, metavar="SRC_EMB TGT_EMB")
+@click.argument("phrases", nargs=2, type=PATH, metavar="SRC_PHRASES TGT_PHRASES")
 @click.argument("output", metavar="OUT")
 @click.argument("k", type=click.IntRange(1), default=5000)
-@click.option("--src_unigram_counts", type=_PATH, help="token<TAB>probability, to weight words.")
-@click.option("--trg_unigram_counts", type=_PATH, help="The same, for the target.")
+@click.option("--src_unigram_counts", type=PATH, help="token<TAB>probability, to weight words.")
+@click.option("--trg_unigram_counts", type=PATH, help="The same, for the target.")
 @click.option("--by-length", is_flag=True, help="Merge in a dictionary for each phrase length.")
 @_scores
 @threads_option
@@ -251,7 +239,7 @@ def induce(
 
 
 @dictionary.command()
-@click.argument("dictionaries", nargs=-1, required=True, type=_PATH)
+@click.argument("dictionaries", nargs=-1, required=True, type=PATH)
 @_output
 def merge(dictionaries: tuple[Path, ...], output: str) -> None:
     """Add to the first dictionary each later pair of which neither side is present yet."""
@@ -262,8 +250,8 @@ def merge(dictionaries: tuple[Path, ...], output: str) -> None:
 
 
 @dictionary.command()
-@click.argument("model", type=_PATH, metavar="PACK")
-@click.argument("path", type=_PATH, metavar="DICTIONARY")
+@click.argument("model", type=PATH, metavar="PACK")
+@click.argument("path", type=PATH, metavar="DICTIONARY")
 @_pack_output
 @_min_score
 def extend(model: Path, path: Path, output: Path, min_score: float) -> None:
@@ -277,8 +265,8 @@ def extend(model: Path, path: Path, output: Path, min_score: float) -> None:
 
 
 @dictionary.command()
-@click.argument("path", type=_PATH, metavar="DICTIONARY")
-@click.argument("texts", nargs=-1, required=True, type=_PATH, metavar="TARGET_TEXT...")
+@click.argument("path", type=PATH, metavar="DICTIONARY")
+@click.argument("texts", nargs=-1, required=True, type=PATH, metavar="TARGET_TEXT...")
 @_languages
 @_pack_output
 @_min_score

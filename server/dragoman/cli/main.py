@@ -2,7 +2,6 @@
 
 import logging
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,14 +13,13 @@ from dragoman.cli import (
     phrase_commands,
     training_commands,
 )
+from dragoman.cli.options import PATH
 from dragoman.pool.errors import SetupError
 
 if TYPE_CHECKING:
     from dragoman.cli.settings import Settings
 
-_config = click.option(
-    "--config", type=click.Path(path_type=Path), envvar="DRAGOMAN_CONFIG", help="A TOML file."
-)
+_config = click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file.")
 _models = click.option(
     "--model",
     "models",

@@ -10,14 +10,14 @@ from typing import Any
 import click
 
 from dragoman.cli import files
+from dragoman.cli.options import PATH
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import count_lines, read_aligned, read_lines, split_tokens
 
-_PATH = click.Path(path_type=Path)
 _model = click.option(
-    "--model", type=_PATH, required=True, help="A pack, moses.ini, Joshua config or bare table."
+    "--model", type=PATH, required=True, help="A pack, moses.ini, Joshua config or bare table."
 )
-_lm = click.option("--lm", type=_PATH, help="An ARPA file, for a bare table.")
+_lm = click.option("--lm", type=PATH, help="An ARPA file, for a bare table.")
 _output = click.option("-o", "--output", metavar="FILE", default="-")
 _search = click.option(
     "--search",
@@ -129,8 +129,8 @@ def pack() -> None:
 
 
 @pack.command()
-@click.argument("model", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, metavar="PACK")
+@click.argument("model", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="PACK")
 @click.option("--from", "source", required=True, metavar="LANGUAGE")
 @click.option("--to", "target", required=True, metavar="LANGUAGE")
 @click.option(
@@ -171,8 +171,8 @@ def convert(
 
 
 @pack.command()
-@click.argument("model", type=_PATH, metavar="PACK")
-@click.option("-o", "--output", type=_PATH, required=True, metavar="FOLDER")
+@click.argument("model", type=PATH, metavar="PACK")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER")
 def export(model: Path, output: Path) -> None:
     """Write a pack as moses.ini, its tables and its ARPA language model."""
     from dragoman.phrase.formats import load_model

@@ -3,46 +3,37 @@
 import json
 import logging
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from dragoman.cli import files
 from dragoman.cli.connection import Server, connect, server_options
+from dragoman.cli.options import PATH, together
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, require_equal_lengths
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-_PATH = click.Path(path_type=Path)
 threads_option = click.option("--threads", type=click.IntRange(1, 256), help="[default: the cores]")
 
 
-def _training_options(command: Command) -> Command:
-    options = [
-        click.option("--from", "source", required=True, metavar="LANGUAGE"),
-        click.option("--to", "target", required=True, metavar="LANGUAGE"),
-        click.option("-o", "--output", type=_PATH, required=True, metavar="PACK"),
-        click.option(
-            "--work", type=_PATH, help="Keep the steps here.  [default: PACK.work, removed]"
-        ),
-        click.option(
-            "--memory", "memory_gb", type=click.FloatRange(1, 1e6), help="In GB.  [default: 5.5]"
-        ),
-        click.option(
-            "--max-tokens", type=click.IntRange(1, 255), help="In a sentence.  [default: 100]"
-        ),
-        click.option("--max-phrase-length", type=click.IntRange(1, 15), help="[default: 6]"),
-        click.option("--lm-order", type=click.IntRange(2, 10), help="[default: 5]"),
-        click.option("--tuning-rounds", type=click.IntRange(0), help="[default: 6]"),
-        click.option("--seed", type=click.IntRange(0), help="[default: 0]"),
-        threads_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+_training_options = together(
+    click.option("--from", "source", required=True, metavar="LANGUAGE"),
+    click.option("--to", "target", required=True, metavar="LANGUAGE"),
+    click.option("-o", "--output", type=PATH, required=True, metavar="PACK"),
+    click.option("--work", type=PATH, help="Keep the steps here.  [default: PACK.work, removed]"),
+    click.option(
+        "--memory", "memory_gb", type=click.FloatRange(1, 1e6), help="In GB.  [default: 5.5]"
+    ),
+    click.option(
+        "--max-tokens", type=click.IntRange(1, 255), help="In a sentence.  [default: 100]"
+    ),
+    click.option("--max-phrase-length", type=click.IntRange(1, 15), help="[default: 6]"),
+    click.option("--lm-order", type=click.IntRange(2, 10), help="[default: 5]"),
+    click.option("--tuning-rounds", type=click.IntRange(0), help="[default: 6]"),
+    click.option("--seed", type=click.IntRange(0), help="[default: 0]"),
+    threads_option,
+)
 
 
 class _OneOrTwoDevFiles(click.Command):
@@ -62,9 +53,9 @@ def train() -> None:
 
 
 @train.command(cls=_OneOrTwoDevFiles)
-@click.argument("corpus", nargs=-1, required=True, type=_PATH)
-@click.option("--dev", nargs=2, type=_PATH, metavar="FILE [FILE]", help="[default: held out]")
-@click.option("--monolingual", multiple=True, type=_PATH, help="More target-language text.")
+@click.argument("corpus", nargs=-1, required=True, type=PATH)
+@click.option("--dev", nargs=2, type=PATH, metavar="FILE [FILE]", help="[default: held out]")
+@click.option("--monolingual", multiple=True, type=PATH, help="More target-language text.")
 @click.option("--columns", nargs=2, type=click.IntRange(1, 1000), help="Of a TSV, counted from 1.")
 @_training_options
 def phrase(
@@ -91,7 +82,7 @@ def phrase(
 
 
 @click.command()
-@click.argument("texts", nargs=-1, required=True, type=_PATH)
+@click.argument("texts", nargs=-1, required=True, type=PATH)
 @click.option("--model", metavar="NAME_OR_PATH", help="The teacher.  [default: google-t5/t5-small]")
 @server_options(default=None)
 @click.option("--beam", type=click.IntRange(1, 16), default=1, show_default=True)
@@ -129,7 +120,7 @@ def distill(
 @click.argument("source")
 @click.argument("target")
 @click.option("-o", "--output", metavar="FILE", default="-")
-@click.option("--gold", type=_PATH, help="Links for the first pairs, to report the error rate.")
+@click.option("--gold", type=PATH, help="Links for the first pairs, to report the error rate.")
 @threads_option
 def align(source: str, target: str, output: str, gold: Path | None, threads: int | None) -> None:
     """Write the word links, source-target from 0, of two files of tokenised lines."""

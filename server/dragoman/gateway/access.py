@@ -2,7 +2,6 @@
 
 import hashlib
 import ipaddress
-import logging
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationErro
 
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.rate_limits import Bucket
+from dragoman.gateway.reloading import reloader
 from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings, Name
 from dragoman.pool.errors import SetupError
 from dragoman.pool.toml_files import bad_setting, read_toml
@@ -21,8 +21,6 @@ Right = Literal["read", "write", "admin"]
 
 _RANKS: dict[Right, int] = {"read": 0, "write": 1, "admin": 2}
 _SHORTEST_SECRET = 16
-
-_log = logging.getLogger(__name__)
 
 
 class Token(BaseModel):
@@ -86,7 +84,7 @@ class Tokens:
         self._path = path
         self._callers: dict[bytes, Caller] = {}  # by digest, so a lookup's time tells nothing
         self._tokens: list[Token] = []
-        self._complaint = ""
+        self.reload = reloader("tokens", self._read)
         self._read()
 
     def identify(self, authorization: str) -> Caller:
@@ -98,16 +96,6 @@ class Tokens:
         problem = "is not one that this gateway knows" if authorization else "is missing"
         message = f"The token {problem}; send 'authorization: Bearer SECRET'."
         raise RefusalError(StatusCode.UNAUTHENTICATED, "BAD_TOKEN", message)
-
-    def reload(self) -> None:
-        """A file that has gone bad leaves the last good one in force."""
-        try:
-            self._read()
-            self._complaint = ""
-        except SetupError as error:
-            if str(error) != self._complaint:
-                _log.error("Keeping the tokens as they were. %s", error)
-            self._complaint = str(error)
 
     def _read(self) -> None:
         if self._path is None:

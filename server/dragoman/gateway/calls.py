@@ -43,6 +43,7 @@ class Call:
     windows: dict[Engine, asyncio.Semaphore] = field(default_factory=dict)
     tallies: list[Tally] = field(default_factory=list)
     sentences: int = 0
+    cost: int = 0  # against a rate limit
     expires: float = math.inf  # when the first of the cached answers that it used does
 
 

@@ -1,22 +1,20 @@
 """The gateway's TLS files, for both of its ports. Renewed files are taken up without a restart."""
 
-import logging
 import ssl
 from pathlib import Path
 
 import grpc
 
+from dragoman.gateway.reloading import reloader
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.pool.errors import SetupError
-
-_log = logging.getLogger(__name__)
 
 
 class Certificates:
     def __init__(self, cert: Path, key: Path, client_ca: Path | None) -> None:
         self._paths = cert, key, client_ca
         self._contents: list[bytes | None] = []
-        self._complaint = ""
+        self.reload = reloader("certificates", self._load)
         self._load()
         # aiohttp keeps one context, which hands each handshake to the current one.
         self.for_http = self._current
@@ -34,16 +32,6 @@ class Certificates:
     def for_grpc(self) -> grpc.ServerCredentials:
         is_mutual = self._paths[2] is not None
         return grpc.dynamic_ssl_server_credentials(self._grpc, lambda: self._grpc, is_mutual)
-
-    def reload(self) -> None:
-        """Files that do not fit, as when half are renewed, leave the last good ones in force."""
-        try:
-            self._load()
-            self._complaint = ""
-        except SetupError as error:
-            if str(error) != self._complaint:
-                _log.error("Keeping the certificates as they were. %s", error)
-            self._complaint = str(error)
 
     def _load(self) -> None:
         cert, key, client_ca = self._paths

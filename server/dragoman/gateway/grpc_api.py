@@ -20,7 +20,7 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.rate_limits import cost_of
 from dragoman.gateway.repeats import Repeat, Repeats
-from dragoman.gateway.service import TranslationService, cost, required_right
+from dragoman.gateway.service import TranslationService, required_right
 from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings
 from dragoman.gateway.streaming import answer_each
 from dragoman.pool.errors import SetupError
@@ -103,7 +103,7 @@ class GrpcApi:
                     "BAD_MESSAGE", "The request is not a valid message; check its encoding."
                 ) from None
             reply: bytes = (await self._service.answer(method, parsed, call)).SerializeToString()
-            repeats.keep(method, request, reply, call, cost(parsed), epoch)
+            repeats.keep(method, request, reply, call, epoch)
             return reply
 
         async def handler(request: bytes, context: Context) -> bytes:

@@ -38,9 +38,7 @@ class Repeats:
         )
         return repeat if repeat and repeat.expires > time.time() else None
 
-    def keep(
-        self, method: str, request: bytes, reply: bytes, call: Call, cost: int, epoch: int
-    ) -> None:
+    def keep(self, method: str, request: bytes, reply: bytes, call: Call, epoch: int) -> None:
         """`epoch` is as it was when the call began. When full, it starts afresh."""
         size = len(request) + len(reply)
         if (
@@ -52,7 +50,7 @@ class Repeats:
         ):
             if self._used + size + _OVERHEAD > self._budget:
                 self.forget()
-            repeat = Repeat(reply, call.expires, call.tallies, call.sentences, cost)
+            repeat = Repeat(reply, call.expires, call.tallies, call.sentences, call.cost)
             self._replies[call.caller.tenant, method, request] = repeat
             self._used += size + _OVERHEAD
             self._first_expiry = min(self._first_expiry, call.expires)

@@ -28,7 +28,7 @@ def required_right(method: str) -> Right:
     return "read" if method in _READS else "write" if method in _WRITES else "admin"
 
 
-def cost(request: Message) -> int:
+def _cost(request: Message) -> int:
     texts = getattr(request, "texts", None) or getattr(request, "corrections", None)
     texts = texts or getattr(request, "target_language_codes", None)
     return cost_of(len(texts), request.ByteSize()) if texts else 1
@@ -51,7 +51,8 @@ class TranslationService:
         self._records = Records(translator.glossaries, canaries)
 
     async def answer(self, method: str, request: Message, call: Call) -> Any:
-        call.caller.spend(cost(request))
+        call.cost = _cost(request)
+        call.caller.spend(call.cost)
         return await getattr(self, method)(request, call)
 
     async def stream_text(self, item: api.StreamTranslateRequest, call: Call) -> api.Result:

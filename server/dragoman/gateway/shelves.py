@@ -1,7 +1,6 @@
 """Where named records are kept: in Redis, in files, or in this process."""
 
 import asyncio
-import os
 import uuid
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -10,6 +9,7 @@ from grpc import StatusCode
 
 from dragoman.gateway.errors import RefusalError
 from dragoman.pool.redis_connection import as_queue_down, memory_reports
+from dragoman.pool.whole_files import write_whole
 
 _LOOK = """
 if redis.call('EXISTS', KEYS[3]) == 0 then redis.call('SET', KEYS[3], ARGV[1]) end
@@ -97,12 +97,7 @@ class FolderShelf:
         try:
             if content is None:
                 return path.unlink(missing_ok=True)
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with (draft := path.with_suffix(f".{uuid.uuid4().hex}")).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_whole(path, lambda file: file.write(content))
         except OSError as error:
             raise _not_writable(
                 f"The gateway cannot write {self._folder.name} ({error.strerror}); "

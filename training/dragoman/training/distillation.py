@@ -1,7 +1,5 @@
 """A pack with no parallel text: a teacher translates the user's own sentences first."""
 
-import contextlib
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,8 +12,7 @@ from dragoman.pool.text_files import read_lines
 from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText
-from dragoman.training.phrase_model import TrainingSettings, run_steps, work_folder
-from dragoman.training.storage import Workspace
+from dragoman.training.phrase_model import TrainingSettings, run_steps, workspace_for
 
 # Gives each sentence's translation, or a blank for one that is not to be learned from.
 Teacher = Callable[[list[str]], list[str]]
@@ -51,7 +48,7 @@ def distill(
         with (folder / "pairs.tsv").open("wb") as file:
             file.writelines((part / "pairs.tsv").read_bytes() for part in parts)
 
-    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
+    with workspace_for(output, work) as workspace:
         parts = []
         with tqdm(desc="Translating", total=total, unit=" sentences", disable=None) as progress:
             for number, sentences in enumerate(
@@ -65,8 +62,6 @@ def distill(
         pairs = workspace.step("pairs", [part.name for part in parts], gather) / "pairs.tsv"
         text = ParallelText((pairs,), source, target)
         run_steps(workspace, text, output, None, (), settings or TrainingSettings())
-        if work is None:
-            shutil.rmtree(workspace.folder)
 
 
 def _distinct_sentences(paths: Sequence[Path], language: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +79,15 @@ def train_phrase_model(
 ) -> None:
     """With no `dev`, some pairs are held out to tune on. A `work` folder that is given is kept."""
     require_room(output)
-    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
+    with workspace_for(output, work) as workspace:
         run_steps(workspace, text, output, dev, monolingual, settings or TrainingSettings())
+
+
+@contextlib.contextmanager
+def workspace_for(output: Path, work: Path | None) -> Iterator[Workspace]:
+    """A folder that was not asked for is removed, once the work has succeeded."""
+    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
+        yield workspace
         if work is None:
             shutil.rmtree(workspace.folder)
 

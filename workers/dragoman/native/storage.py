@@ -1,7 +1,6 @@
 """The folder for what can be made again, but slowly: kernels, packed weights, word lists."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +8,7 @@ from typing import BinaryIO
 import platformdirs
 
 from dragoman.pool.errors import SetupError
+from dragoman.pool.whole_files import write_whole
 
 
 def cache_folder() -> Path:
@@ -21,14 +21,7 @@ def cached_file(name: str, write: Callable[[BinaryIO], object]) -> Path:
     if path.exists():
         return path
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        write_whole(path, write)
     except OSError as error:
         raise SetupError(
             f"Cannot write to {cache_folder()} ({error.strerror}); "

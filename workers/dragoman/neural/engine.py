@@ -171,7 +171,7 @@ def _largest_that_fits(
     for capacity in capacities:
         try:
             rules = family.rules
-            slots = capacity.slots * MAX_BATCHES * max(len(ops.by_core()), 1) + alignment.SLOTS
+            slots = capacity.slots * MAX_BATCHES * ops.cores + alignment.SLOTS
             model = family.architecture, ops, capacity, slots, rules.banned, rules.renormalize
             return Transformer(*model), capacity
         except OutOfMemoryError:

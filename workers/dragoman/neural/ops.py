@@ -65,6 +65,10 @@ class Ops(Protocol[Tensor]):
     def precision(self) -> str:
         """Names the arithmetic, which is part of a model's version."""
 
+    @property
+    def cores(self) -> int:
+        """How many passes it can run at once."""
+
     def new_cache(self, slots: int, heads: Heads) -> Tensor: ...
 
     def embed(self, embedding: Embedding) -> Tensor: ...

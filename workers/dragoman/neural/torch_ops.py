@@ -44,6 +44,8 @@ def memory_errors() -> Iterator[None]:
 class TorchOps:
     """Matrices and the cache are in the given precision; sums and norms stay in float32."""
 
+    cores = 1
+
     def __init__(self, device: str, precision: str, threads: int) -> None:
         self.precision = precision
         self._device = torch.device(device)

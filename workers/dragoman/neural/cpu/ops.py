@@ -77,6 +77,7 @@ class CpuOps:
             partial(load_prepared, model_digest=model_digest, arena=Arena())
         )
         self._arena = Arena()
+        self.cores = threads
         self._crew = Crew(threads)
         self._spare: defaultdict[object, list[NDArray[Any]]] = defaultdict(list)
 
@@ -282,8 +283,9 @@ class CpuOps:
         return read
 
     def by_core(self) -> list["CpuOps"]:
-        twins = [copy.copy(self) for _ in range(self._crew.threads) if self._crew.threads > 1]
+        twins = [copy.copy(self) for _ in range(self.cores) if self.cores > 1]
         for twin in twins:
+            twin.cores = 1
             twin._arena, twin._crew, twin._spare = Arena(), Crew(1), defaultdict(list)
         return twins
 
