@@ -100,7 +100,7 @@ def build(
 ) -> None:
     """Run every step, from two languages' text to a dictionary with scores."""
     from dragoman.training.dictionary import pairs, recipe
-    from dragoman.training.phrase_model import work_folder
+    from dragoman.training.storage import work_folder
 
     given = (source_text, target_text), start_training(source, target), vectors or (None, None)
     first, second = (recipe.Monolingual(*side) for side in zip(*given, strict=True))

@@ -24,7 +24,7 @@ from dragoman.training.storage import append_rows, mapped_rows
 Item = TypeVar("Item")
 
 _CHUNK_LINES = 50_000
-_MAX_RATIO = 9
+MAX_RATIO = 9
 
 _log = logging.getLogger(__name__)
 
@@ -151,7 +151,7 @@ def _faults(source: Ragged, target: Ragged, max_tokens: int) -> Iterator[tuple[s
     yield "empty source", 0, source.lengths == 0
     yield "empty target", 1, target.lengths == 0
     yield f"over {max_tokens} tokens", 0, longer > max_tokens
-    yield f"one side over {_MAX_RATIO} times as long", 0, longer > _MAX_RATIO * shorter
+    yield f"one side over {MAX_RATIO} times as long", 0, longer > MAX_RATIO * shorter
 
 
 def chunks(items: Iterable[Item], size: int = _CHUNK_LINES) -> Iterator[list[Item]]:

@@ -12,7 +12,8 @@ from dragoman.pool.text_files import read_lines
 from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText
-from dragoman.training.phrase_model import TrainingSettings, run_steps, workspace_for
+from dragoman.training.phrase_model import TrainingSettings, run_steps
+from dragoman.training.storage import workspace_for
 
 # Gives each sentence's translation, or a blank for one that is not to be learned from.
 Teacher = Callable[[list[str]], list[str]]

@@ -33,11 +33,11 @@ class ParallelText:
         """Pair n is from line n, or from a TMX file's unit n. A missing side is blank."""
         if len(self.paths) == 2:
             return zip(read_lines(self.paths[0]), read_lines(self.paths[1]), strict=True)
-        return self._tmx() if self._is_tmx else self._tsv()
+        return self._tmx() if self.is_tmx else self._tsv()
 
     def place(self, side: int, number: int) -> str:
         path = self.paths[side % len(self.paths)]
-        return f"{path}, {'unit' if self._is_tmx else 'line'} {number}"
+        return f"{path}, {'unit' if self.is_tmx else 'line'} {number}"
 
     def check(self) -> int:
         """Reads everything once, so that a fault is found before the long work. Gives the count."""
@@ -64,7 +64,7 @@ class ParallelText:
         return count
 
     @property
-    def _is_tmx(self) -> bool:
+    def is_tmx(self) -> bool:
         return len(self.paths) == 1 and ".tmx" in [each.lower() for each in self.paths[0].suffixes]
 
     def _tsv(self) -> Iterator[Pair]:

@@ -1,11 +1,9 @@
 """From a parallel corpus to a tuned pack, in steps that a later run picks up."""
 
-import contextlib
 import importlib.metadata
 import json
 import logging
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +43,7 @@ from dragoman.training.storage import (
     fingerprint,
     mapped,
     mapped_rows,
+    workspace_for,
 )
 from dragoman.training.tuning import tune
 from dragoman.training.word_counts import count_words
@@ -65,10 +64,6 @@ class TrainingSettings(Frozen):
     threads: int | None = Field(default=None, ge=1)
 
 
-def work_folder(output: Path) -> Path:
-    return output.resolve().with_name(f"{output.resolve().name}.work")
-
-
 def train_phrase_model(
     text: ParallelText,
     output: Path,
@@ -81,15 +76,6 @@ def train_phrase_model(
     require_room(output)
     with workspace_for(output, work) as workspace:
         run_steps(workspace, text, output, dev, monolingual, settings or TrainingSettings())
-
-
-@contextlib.contextmanager
-def workspace_for(output: Path, work: Path | None) -> Iterator[Workspace]:
-    """A folder that was not asked for is removed, once the work has succeeded."""
-    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
-        yield workspace
-        if work is None:
-            shutil.rmtree(workspace.folder)
 
 
 def run_steps(

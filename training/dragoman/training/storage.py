@@ -64,6 +64,19 @@ class Workspace:
         self._lock.close()
 
 
+def work_folder(output: Path) -> Path:
+    return output.resolve().with_name(f"{output.resolve().name}.work")
+
+
+@contextlib.contextmanager
+def workspace_for(output: Path, work: Path | None) -> Iterator[Workspace]:
+    """A folder that was not asked for is removed, once the work has succeeded."""
+    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
+        yield workspace
+        if work is None:
+            shutil.rmtree(workspace.folder)
+
+
 def fingerprint(*paths: Path) -> list[str]:
     digests = []
     for path in paths:

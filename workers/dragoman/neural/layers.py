@@ -1,4 +1,4 @@
-"""What an encoder-decoder Transformer is made of, apart from any checkpoint or device.
+"""What an encoder-decoder model is made of, apart from any checkpoint or device.
 
 These values only describe. They hash by identity, so that a back end can keep its own prepared
 form of each, and a matrix is read from disk only when a back end asks for it.
@@ -76,6 +76,28 @@ class SelfAttention:
 
 
 @dataclass(frozen=True, eq=False)
+class Direction:
+    """What the state before adds to the gates, which are in torch's order."""
+
+    matrix: Matrix  # [gates * size, size]
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrence:
+    """An LSTM or a GRU, in the place of self-attention. A second direction reads backwards."""
+
+    norm: Norm
+    inputs: Linear  # gives each direction's gates, side by side
+    directions: Sequence[Direction]
+    size: int  # of one direction's state
+
+    @property
+    def is_lstm(self) -> bool:
+        return len(self.directions[0].bias) == 4 * self.size
+
+
+@dataclass(frozen=True, eq=False)
 class CrossAttention:
     norm: Norm
     heads: Heads
@@ -94,15 +116,15 @@ class FeedForward:
 
 @dataclass(frozen=True, eq=False)
 class EncoderLayer:
-    attention: SelfAttention
-    feed_forward: FeedForward
+    attention: SelfAttention | Recurrence
+    feed_forward: FeedForward | None
 
 
 @dataclass(frozen=True, eq=False)
 class DecoderLayer:
-    attention: SelfAttention
+    attention: SelfAttention | Recurrence
     cross_attention: CrossAttention
-    feed_forward: FeedForward
+    feed_forward: FeedForward | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,3 +140,8 @@ class Architecture:
     output: Linear
     source_vocabulary_size: int
     target_vocabulary_size: int
+    takes_context: bool = False  # a vector for each sentence, added to what `output` reads
+
+    @property
+    def is_recurrent(self) -> bool:
+        return isinstance(self.decoder[0].attention, Recurrence)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
-from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm
+from dragoman.neural.layers import Embedding, Floats, Heads, Linear, Norm, Recurrence
 
 Tensor = TypeVar("Tensor")
 
@@ -71,6 +71,12 @@ class Ops(Protocol[Tensor]):
 
     def new_cache(self, slots: int, heads: Heads) -> Tensor: ...
 
+    def new_store(self, slots: int, width: int) -> Tensor:
+        """A float32 vector for each slot."""
+
+    def put(self, store: Tensor, slot: int, vector: Floats) -> None:
+        """Is done at once, outside any pass."""
+
     def embed(self, embedding: Embedding) -> Tensor: ...
 
     def norm(self, x: Tensor, norm: Norm) -> Tensor: ...
@@ -94,6 +100,15 @@ class Ops(Protocol[Tensor]):
 
     def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
         """[rows, MAX_WATCHED]: the attention that each source token gets from all heads."""
+
+    def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
+        """Steps from the state in the slot before each row's, and keeps the next in its own.
+
+        That earlier slot may belong to the row before. A second direction goes from the slot after.
+        """
+
+    def add_context(self, x: Tensor, contexts: Tensor) -> Tensor:
+        """Adds to each row the vector in its first source slot."""
 
     def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
         """The best of `log_softmax(output(x)) + penalty`; a penalty is 0 or minus infinity."""

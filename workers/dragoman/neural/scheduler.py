@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dragoman.neural.beam_search import BeamSearch
+from dragoman.neural.layers import Floats
 from dragoman.neural.ops import MAX_CANDIDATES, Capacity, Inputs, OutOfMemoryError
 from dragoman.neural.transformer import Transformer
 
@@ -44,6 +45,7 @@ class Sentence:
     source: Sequence[int]
     search: BeamSearch
     drafter: Drafter | None = None
+    context: Floats | None = None  # for a model that takes one
     source_slots: list[int] = field(default_factory=list)
     target_slots: list[int] = field(default_factory=list)
 
@@ -167,6 +169,8 @@ class Scheduler:
                 for position, token in enumerate(sentence.source)
             ]
             keys += slots
+            if sentence.context is not None:
+                model.set_context(slots[0], sentence.context)
         model.encode(Inputs(rows, keys))
 
     def _decode(self, meanwhile: Callable[[], None] | None, model: Transformer[Any]) -> None:

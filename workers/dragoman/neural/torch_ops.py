@@ -10,7 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Matrix, Norm
+from dragoman.neural.layers import (
+    Activation,
+    Embedding,
+    Floats,
+    Heads,
+    Linear,
+    Matrix,
+    Norm,
+    Recurrence,
+)
 from dragoman.neural.ops import Candidates, Inputs, OutOfMemoryError, Pass, Row
 
 Result = TypeVar("Result")
@@ -58,6 +67,13 @@ class TorchOps:
     def new_cache(self, slots: int, heads: Heads) -> Tensor:
         with memory_errors():
             return torch.empty((slots, 2 * heads.width), dtype=self._dtype, device=self._device)
+
+    def new_store(self, slots: int, width: int) -> Tensor:
+        with memory_errors():
+            return torch.empty((slots, width), device=self._device)
+
+    def put(self, store: Tensor, slot: int, vector: Floats) -> None:
+        store[slot] = torch.tensor(vector)
 
     def embed(self, embedding: Embedding) -> Tensor:
         x = self._matrix(embedding.matrix)[self._column("token")].float() * embedding.scale
@@ -119,6 +135,29 @@ class TorchOps:
         keys = cache[slots, : heads.width].float().unflatten(1, (heads.count, heads.size))
         weights = (torch.einsum("qhd,khd->qhk", queries, keys) * heads.scale).softmax(-1).sum(1)
         return weights if plus is None else weights + plus
+
+    def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
+        _, positions, slots, starts, counts, *_ = self._rows.T
+        keys, size, outputs = np.array(self._inputs.keys), layer.size, []
+        for index, inputs in enumerate(gates.chunk(len(layer.directions), 1)):
+            direction, kept = layer.directions[index], states[:, 2 * size * index :][:, : 2 * size]
+            neighbours = positions + (1 if index else -1)
+            is_first = (neighbours < 0) | (neighbours >= counts)
+            before = keys[starts + neighbours.clip(0, counts - 1)]
+            waiting = np.ones(len(slots), bool)
+            while waiting.any():  # each round takes the rows whose state before is known
+                ready = np.flatnonzero(waiting & (is_first | ~np.isin(before, slots[waiting])))
+                old = kept[before[ready]]
+                old[np.flatnonzero(is_first[ready])] = 0
+                added = self.linear(old[:, :size], Linear(direction.matrix, direction.bias))
+                kept[slots[ready]] = (_lstm if layer.is_lstm else _gru)(inputs[ready], added, old)
+                waiting[ready] = False
+            outputs.append(kept[slots, :size])
+        return torch.cat(outputs, 1) + plus
+
+    def add_context(self, x: Tensor, contexts: Tensor) -> Tensor:
+        starts = self._rows[:, Row._fields.index("source_start")]
+        return x + contexts[np.array(self._inputs.keys)[starts]]
 
     def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
         scores = self.linear(x, output).log_softmax(-1) + self._constant(penalty)
@@ -182,3 +221,16 @@ class TorchOps:
         if id(array) not in self._constants:  # the entry holds the array, so its id stays its own
             self._constants[id(array)] = array, torch.tensor(array, device=self._device)
         return self._constants[id(array)][1]
+
+
+def _lstm(inputs: Tensor, added: Tensor, old: Tensor) -> Tensor:
+    """`old` and the result are a state and a cell, side by side."""
+    admit, keep, new, show = (inputs + added).chunk(4, 1)
+    cell = keep.sigmoid() * old.chunk(2, 1)[1] + admit.sigmoid() * new.tanh()
+    return torch.cat([show.sigmoid() * cell.tanh(), cell], 1)
+
+
+def _gru(inputs: Tensor, added: Tensor, old: Tensor) -> Tensor:
+    reset, keep, _ = (inputs + added).sigmoid().chunk(3, 1)
+    new = (inputs.chunk(3, 1)[2] + reset * added.chunk(3, 1)[2]).tanh()
+    return new.lerp(old.chunk(2, 1)[0], keep).repeat(1, 2)

@@ -11,8 +11,10 @@ from dragoman.neural.layers import (
     Architecture,
     CrossAttention,
     FeedForward,
+    Floats,
     Linear,
     Norm,
+    Recurrence,
     SelfAttention,
 )
 from dragoman.neural.ops import MAX_WATCHED, Capacity, Ops, Tensor
@@ -35,7 +37,13 @@ class Transformer(Generic[Tensor]):
     ) -> None:
         self._model = model
         self._ops = ops
-        self._caches = [ops.new_cache(slots, layer.attention.heads) for layer in model.decoder]
+        widths = [layer.cross_attention.heads.width for layer in model.decoder]
+        self._caches = [ops.new_cache(slots, each.cross_attention.heads) for each in model.decoder]
+        # What a layer keeps of its own tokens: keys and values, or else a state and a cell.
+        self._pasts = self._caches
+        if model.is_recurrent:
+            self._pasts = [ops.new_store(slots, 2 * width) for width in widths]
+        self._contexts = ops.new_store(slots, widths[0]) if model.takes_context else None
         self._penalty = np.zeros(model.target_vocabulary_size, np.float32)
         self._penalty[list(banned)] = -np.inf
         self._output = model.output
@@ -54,6 +62,10 @@ class Transformer(Generic[Tensor]):
             twin._capture()
         return twins
 
+    def set_context(self, first_source_slot: int, vector: Floats) -> None:
+        assert self._contexts is not None
+        self._ops.put(self._contexts, first_source_slot, vector)
+
     def _capture(self) -> None:
         ops, capacity = self._ops, self._capacity
         self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
@@ -66,7 +78,7 @@ class Transformer(Generic[Tensor]):
         for layer in model.encoder:
             # These keys are needed for one layer only, so they borrow the slots that the
             # decoder's view of the source is about to fill.
-            x = self._attend_to_self(x, layer.attention, self._caches[0])
+            x = self._attend_to_self(x, layer.attention, self._pasts[0])
             x = self._feed_forward(x, layer.feed_forward)
         for reader, cache in zip(model.decoder, self._caches, strict=True):
             cross = reader.cross_attention
@@ -76,11 +88,12 @@ class Transformer(Generic[Tensor]):
     def _decode(self) -> Tensor:
         model, ops = self._model, self._ops
         x = ops.embed(model.target_embedding)
-        for layer, cache in zip(model.decoder, self._caches, strict=True):
-            x = self._attend_to_self(x, layer.attention, cache)
+        for layer, past, cache in zip(model.decoder, self._pasts, self._caches, strict=True):
+            x = self._attend_to_self(x, layer.attention, past)
             x = self._attend_to_source(x, layer.cross_attention, cache)
             x = self._feed_forward(x, layer.feed_forward)
         x = ops.norm(x, model.decoder_norm) if model.decoder_norm else x
+        x = x if self._contexts is None else ops.add_context(x, self._contexts)
         return ops.predict(x, self._output, self._penalty)
 
     def _watch(self) -> Tensor:
@@ -93,7 +106,8 @@ class Transformer(Generic[Tensor]):
         x = ops.embed(model.target_embedding)
         layers = model.decoder[: max(len(model.decoder) // 3, 1)]
         for index, (layer, cache) in enumerate(zip(layers, self._caches, strict=False)):
-            x, cross = self._attend_to_self(x, layer.attention, cache), layer.cross_attention
+            x = self._attend_to_self(x, layer.attention, self._pasts[index])
+            cross = layer.cross_attention
             if index >= len(layers) // 2:
                 seen = ops.weigh(self._enter(x, cross.query, cross.norm), cache, cross.heads, seen)
             if layer is not layers[-1]:
@@ -101,7 +115,11 @@ class Transformer(Generic[Tensor]):
         assert seen is not None
         return seen
 
-    def _attend_to_self(self, x: Tensor, layer: SelfAttention, cache: Tensor) -> Tensor:
+    def _attend_to_self(
+        self, x: Tensor, layer: SelfAttention | Recurrence, cache: Tensor
+    ) -> Tensor:
+        if isinstance(layer, Recurrence):
+            return self._ops.recur(self._enter(x, layer.inputs, layer.norm), layer, cache, x)
         projected = self._enter(x, layer.query_key_value, layer.norm)
         self._ops.remember(projected, cache, layer.heads)
         context = self._ops.attend(projected, cache, layer.heads, source=False)
@@ -112,7 +130,9 @@ class Transformer(Generic[Tensor]):
         context = self._ops.attend(query, cache, layer.heads, source=True)
         return self._leave(context, layer.output, layer.norm, x)
 
-    def _feed_forward(self, x: Tensor, layer: FeedForward) -> Tensor:
+    def _feed_forward(self, x: Tensor, layer: FeedForward | None) -> Tensor:
+        if layer is None:
+            return x
         gate = self._enter(x, layer.gate, layer.norm) if layer.gate else None
         return self._leave(self._enter(x, layer.up, layer.norm, gate), layer.down, layer.norm, x)
 

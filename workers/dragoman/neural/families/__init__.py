@@ -1,11 +1,12 @@
 """The model families. Each turns a checkpoint into layers, a tokenizer and prompts."""
 
 from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.families import m2m100, marian, t5
+from dragoman.neural.families import m2m100, marian, t5, trained
 from dragoman.neural.families.family import Family
+from dragoman.neural.trained.description import MODEL_TYPE
 from dragoman.pool.errors import SetupError
 
-_LOADERS = {"t5": t5.load, "marian": marian.load, "m2m_100": m2m100.load}
+_LOADERS = {"t5": t5.load, "marian": marian.load, "m2m_100": m2m100.load, MODEL_TYPE: trained.load}
 
 
 def load_family(checkpoint: Checkpoint) -> Family:

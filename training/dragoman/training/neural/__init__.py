@@ -1,0 +1,1 @@
+"""Trains the neural translators and the section classifier, with one loop."""
