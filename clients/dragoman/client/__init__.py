@@ -12,6 +12,8 @@ from dragoman.client.results import (
     Link,
     Model,
     Result,
+    Section,
+    Topic,
     TranslationError,
 )
 from dragoman.client.synchronous import Client
@@ -28,6 +30,8 @@ __all__ = [
     "Model",
     "QueryResult",
     "Result",
+    "Section",
     "Tls",
+    "Topic",
     "TranslationError",
 ]

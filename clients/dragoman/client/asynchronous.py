@@ -12,9 +12,18 @@ import grpc
 from dragoman.client import calls, methods
 from dragoman.client.calls import Attempts, Id, Ledger, Options
 from dragoman.client.connection import DEFAULT_ADDRESS, Headers, Tls, metadata_source, open_channel
-from dragoman.client.methods import QueryOptions, Unary, Value
+from dragoman.client.methods import QueryOptions, Sections, Unary, Value
 from dragoman.client.queries import QueryResult
-from dragoman.client.results import Correction, Detection, Entry, Glossary, Model, Result
+from dragoman.client.results import (
+    Correction,
+    Detection,
+    Entry,
+    Glossary,
+    Model,
+    Result,
+    Section,
+    Topic,
+)
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 
@@ -81,6 +90,29 @@ class AsyncClient:
             reader.close()
         if ledger.input_error:
             raise ledger.input_error
+
+    async def translate_sections(
+        self,
+        sections: Sections,
+        *,
+        source: str | None = None,
+        target: str,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> list[Section]:
+        return await self._call(
+            methods.translate_sections(sections, source, target, options), timeout
+        )
+
+    async def classify_sections(
+        self,
+        sections: Sections,
+        *,
+        language: str,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> list[Topic | None]:
+        return await self._call(methods.classify_sections(sections, language, options), timeout)
 
     async def translate_query(
         self,

@@ -13,13 +13,18 @@ from dragoman.client.results import (
     Glossary,
     Model,
     Result,
+    Section,
+    Topic,
     read_glossary,
     read_model,
     read_result,
+    read_sections,
+    read_topic,
 )
 from dragoman.v1 import translation_pb2 as api
 
 Value = TypeVar("Value")
+Sections = Iterable[str | Iterable[str]]  # each is one text, or its paragraphs or sentences
 
 _SYNTAXES = {"plain": api.SYNTAX_UNSPECIFIED, "lucene": api.SYNTAX_LUCENE}
 
@@ -45,6 +50,23 @@ def translate(
 ) -> Unary[list[Result]]:
     request = api.TranslateRequest(texts=_not_one(texts), **request_fields(source, target, options))
     return Unary("Translate", request, lambda response: list(map(read_result, response.results)))
+
+
+def translate_sections(
+    sections: Sections, source: str | None, target: str, options: Options
+) -> Unary[list[Section]]:
+    fields = request_fields(source, target, options)
+    request = api.TranslateSectionsRequest(sections=_as_sections(sections), **fields)
+    return Unary("TranslateSections", request, read_sections)
+
+
+def classify_sections(
+    sections: Sections, language: str, options: Options
+) -> Unary[list[Topic | None]]:
+    request = api.ClassifySectionsRequest(
+        sections=_as_sections(sections), language_code=language, options=as_options(options)
+    )
+    return Unary("ClassifySections", request, lambda r: list(map(read_topic, r.topics)))
 
 
 def translate_query(
@@ -124,7 +146,13 @@ def submit_feedback(
     return Unary("SubmitFeedback", request, lambda response: float(response.bleu))
 
 
-def _not_one(texts: Iterable[str]) -> Iterable[str]:
+def _as_sections(sections: Sections) -> list[api.Section]:
+    return [
+        api.Section(texts=[each] if isinstance(each, str) else each) for each in _not_one(sections)
+    ]
+
+
+def _not_one(texts: Iterable[Value]) -> Iterable[Value]:
     if isinstance(texts, str):
         raise TypeError("That is one string; pass a list of strings.")
     return texts

@@ -92,6 +92,16 @@ class Result:
         return self._text
 
 
+class Topic(NamedTuple):
+    name: str
+    probability: float
+
+
+class Section(NamedTuple):
+    results: tuple[Result, ...]  # one for each of its texts
+    topic: Topic | None  # if the model reads sections, and this one has words
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -100,6 +110,7 @@ class Model:
     precision: str
     pairs: tuple[tuple[str, str], ...]
     worker_count: int
+    topics: tuple[str, ...] = ()  # if it reads sections
 
 
 def read_result(result: api.Result) -> Result:
@@ -132,6 +143,17 @@ def read_translation(translation: api.Translation) -> Result:
     )
 
 
+def read_topic(topic: api.Topic) -> Topic | None:
+    return Topic(topic.name, topic.probability) if topic.name else None
+
+
+def read_sections(response: api.TranslateSectionsResponse) -> list[Section]:
+    return [
+        Section(tuple(map(read_result, each.results)), read_topic(each.topic))
+        for each in response.sections
+    ]
+
+
 def _links(links: Iterable[api.Link]) -> tuple[Link, ...]:
     return tuple([Link(k.source_start, k.source_end, k.target_start, k.target_end) for k in links])
 
@@ -150,4 +172,5 @@ def read_model(model: api.Model) -> Model:
         for target in direction.target_language_codes
     )
     engine = _ENGINES.get(model.engine, "unknown")
-    return Model(model.name, model.version, engine, model.precision, pairs, model.worker_count)
+    facts = model.precision, pairs, model.worker_count, tuple(model.topics)
+    return Model(model.name, model.version, engine, *facts)

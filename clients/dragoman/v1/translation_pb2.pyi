@@ -95,6 +95,66 @@ class StreamTranslateResponse(_message.Message):
     result: Result
     def __init__(self, id: _Optional[str] = ..., result: _Optional[_Union[Result, _Mapping]] = ...) -> None: ...
 
+class Section(_message.Message):
+    __slots__ = ("texts",)
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, texts: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Topic(_message.Message):
+    __slots__ = ("name", "probability")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    probability: float
+    def __init__(self, name: _Optional[str] = ..., probability: _Optional[float] = ...) -> None: ...
+
+class TranslateSectionsRequest(_message.Message):
+    __slots__ = ("sections", "source_language_code", "target_language_code", "options")
+    SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    sections: _containers.RepeatedCompositeFieldContainer[Section]
+    source_language_code: str
+    target_language_code: str
+    options: Options
+    def __init__(self, sections: _Optional[_Iterable[_Union[Section, _Mapping]]] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
+
+class TranslateSectionsResponse(_message.Message):
+    __slots__ = ("sections",)
+    SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    sections: _containers.RepeatedCompositeFieldContainer[SectionResult]
+    def __init__(self, sections: _Optional[_Iterable[_Union[SectionResult, _Mapping]]] = ...) -> None: ...
+
+class SectionResult(_message.Message):
+    __slots__ = ("results", "topic")
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[Result]
+    topic: Topic
+    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., topic: _Optional[_Union[Topic, _Mapping]] = ...) -> None: ...
+
+class ClassifySectionsRequest(_message.Message):
+    __slots__ = ("sections", "language_code", "options")
+    SECTIONS_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    sections: _containers.RepeatedCompositeFieldContainer[Section]
+    language_code: str
+    options: Options
+    def __init__(self, sections: _Optional[_Iterable[_Union[Section, _Mapping]]] = ..., language_code: _Optional[str] = ..., options: _Optional[_Union[Options, _Mapping]] = ...) -> None: ...
+
+class ClassifySectionsResponse(_message.Message):
+    __slots__ = ("topics", "model", "model_version")
+    TOPICS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    topics: _containers.RepeatedCompositeFieldContainer[Topic]
+    model: str
+    model_version: str
+    def __init__(self, topics: _Optional[_Iterable[_Union[Topic, _Mapping]]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ...) -> None: ...
+
 class ListModelsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -214,20 +274,22 @@ class Error(_message.Message):
     def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count")
+    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count", "topics")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     WORKER_COUNT_FIELD_NUMBER: _ClassVar[int]
+    TOPICS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     engine: Engine
     directions: _containers.RepeatedCompositeFieldContainer[Direction]
     precision: str
     worker_count: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ...) -> None: ...
+    topics: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Direction(_message.Message):
     __slots__ = ("source_language_codes", "target_language_codes")

@@ -49,6 +49,16 @@ class TranslationServiceStub(object):
                 request_serializer=dragoman_dot_v1_dot_translation__pb2.StreamTranslateRequest.SerializeToString,
                 response_deserializer=dragoman_dot_v1_dot_translation__pb2.StreamTranslateResponse.FromString,
                 _registered_method=True)
+        self.TranslateSections = channel.unary_unary(
+                '/dragoman.v1.TranslationService/TranslateSections',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.TranslateSectionsRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.TranslateSectionsResponse.FromString,
+                _registered_method=True)
+        self.ClassifySections = channel.unary_unary(
+                '/dragoman.v1.TranslationService/ClassifySections',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.ClassifySectionsRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.ClassifySectionsResponse.FromString,
+                _registered_method=True)
         self.TranslateQuery = channel.unary_unary(
                 '/dragoman.v1.TranslationService/TranslateQuery',
                 request_serializer=dragoman_dot_v1_dot_translation__pb2.TranslateQueryRequest.SerializeToString,
@@ -138,6 +148,21 @@ class TranslationServiceServicer(object):
 
     def StreamTranslate(self, request_iterator, context):
         """Translates any number of texts. Responses come as they are ready, in any order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TranslateSections(self, request, context):
+        """Translates a document that is given as sections. Any model will do; one that reads sections
+        takes each whole section as the context of its sentences, and tells its topic.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClassifySections(self, request, context):
+        """Tells the topic of each section, by a model that reads sections.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,6 +275,16 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     servicer.StreamTranslate,
                     request_deserializer=dragoman_dot_v1_dot_translation__pb2.StreamTranslateRequest.FromString,
                     response_serializer=dragoman_dot_v1_dot_translation__pb2.StreamTranslateResponse.SerializeToString,
+            ),
+            'TranslateSections': grpc.unary_unary_rpc_method_handler(
+                    servicer.TranslateSections,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.TranslateSectionsRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.TranslateSectionsResponse.SerializeToString,
+            ),
+            'ClassifySections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClassifySections,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.ClassifySectionsRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.ClassifySectionsResponse.SerializeToString,
             ),
             'TranslateQuery': grpc.unary_unary_rpc_method_handler(
                     servicer.TranslateQuery,
@@ -381,6 +416,60 @@ class TranslationService(object):
             '/dragoman.v1.TranslationService/StreamTranslate',
             dragoman_dot_v1_dot_translation__pb2.StreamTranslateRequest.SerializeToString,
             dragoman_dot_v1_dot_translation__pb2.StreamTranslateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TranslateSections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/TranslateSections',
+            dragoman_dot_v1_dot_translation__pb2.TranslateSectionsRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.TranslateSectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClassifySections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/ClassifySections',
+            dragoman_dot_v1_dot_translation__pb2.ClassifySectionsRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.ClassifySectionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

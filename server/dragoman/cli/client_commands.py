@@ -1,7 +1,8 @@
-"""`dragoman translate` and `query`."""
+"""`dragoman translate`, `classify` and `query`."""
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from dragoman.cli.connection import connect, read_entries, server_options
 from dragoman.cli.options import PATH, together
 from dragoman.pool.text_files import require_text
 
-_request_options = together(
-    click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
+_service_options = together(
     server_options(default=None),
     click.option(
         "--model",
@@ -22,13 +22,17 @@ _request_options = together(
         metavar="NAME_OR_PATH",
         help="To load here; with --server, the name of a served one.",
     ),
+    click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
+    click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
+)
+_request_options = together(
+    click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
+    _service_options,
     click.option("--engine", type=click.Choice(["neural", "phrase", "auto"])),
     click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="[default: 4]"),
     click.option("--n-best", type=click.IntRange(1, 16), help="How many hypotheses to give."),
     click.option("--glossary", "glossaries", multiple=True, metavar="NAME", help="A stored one."),
     click.option("--glossary-file", type=PATH, help="A CSV or TSV file, for this run."),
-    click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
-    click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
 )
 
 
@@ -37,7 +41,7 @@ def _connect(options: dict[str, Any], target: str) -> Any:
     server, models, config = (options.pop(name) for name in ("server", "models", "config"))
     if server and len(models) > 1:
         raise click.UsageError("With --server, give at most one --model.")
-    if path := options.pop("glossary_file"):
+    if path := options.pop("glossary_file", None):
         options["glossary_entries"] = read_entries(path, options["source"], target)
     options["model"] = models[0] if server and models else None
     return connect(server, config, *models)
@@ -54,6 +58,7 @@ def _connect(options: dict[str, Any], target: str) -> Any:
 @click.option(
     "--field", "fields", multiple=True, help="Of JSON Lines, to translate.  [default: text]"
 )
+@click.option("--sections", is_flag=True, help="Each line is a JSON object with sections.")
 @click.option("--align", is_flag=True, help="Give word alignments; implies --json.")
 @click.option("--json", "as_json", is_flag=True, help="Write whole results, as --n-best does.")
 def translate(
@@ -63,28 +68,60 @@ def translate(
     html: bool,
     jsonl: bool,
     fields: tuple[str, ...],
+    sections: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Translate each TEXT, or a file, or the standard input."""
+    from dragoman.cli.section_files import holds_sections, read_documents, write_documents
     from dragoman.cli.translate import read_items, translate_items, write_translations
 
     if texts and input_path:
         raise click.UsageError("Give either TEXT or --input, not both.")
     suffixes = {suffix.lower() for suffix in Path(input_path or "").suffixes}
-    fields = fields or (("text",) if jsonl or suffixes & {".jsonl", ".ndjson"} else ())
+    path, jsonl = input_path or "-", jsonl or bool(suffixes & {".jsonl", ".ndjson"})
+    if sections and (texts or fields):
+        raise click.UsageError("--sections reads whole documents; give no TEXT or --field.")
+    sections = sections or (jsonl and not fields and holds_sections(path))
+    fields = fields or (("text",) if jsonl else ())
     html = html or bool(suffixes & {".html", ".htm", ".xhtml"})
     options["format"] = "html" if html else "text"
-    items, total = read_items(texts, input_path or "-", html, fields)
+    as_json = as_json or options["align"] or options["n_best"] is not None
+    items: Any
+    items, total = read_documents(path) if sections else read_items(texts, path, html, fields)
     with files.writing(output_path) as output, _connect(options, options["target"]) as client:
         client.translate([], **options)  # a bad pair or option fails here, and only once
-        answers = translate_items(
-            client, items, priority="interactive" if texts else "bulk", **options
-        )
-        as_json = as_json or options["align"] or options["n_best"] is not None
-        end = "" if html and not (texts or fields) else "\n"
-        quiet = bool(texts) or output.isatty() or None
-        failures = write_translations(answers, output, as_json, end, total=total, disable=quiet)
+        bar = {"total": total, "disable": bool(texts) or output.isatty() or None}
+        if sections:
+            answer = partial(client.translate_sections, **options)
+            failures = write_documents(items, answer, output, as_json, **bar)
+        else:
+            priority = "interactive" if texts else "bulk"
+            answers = translate_items(client, items, priority=priority, **options)
+            end = "" if html and not (texts or fields) else "\n"
+            failures = write_translations(answers, output, as_json, end, **bar)
+    if failures:
+        sys.exit(1)
+
+
+@click.command()
+@click.option("-i", "--input", "input_path", metavar="FILE", default="-", help="JSON Lines.")
+@click.option("-o", "--output", "output_path", metavar="FILE", default="-")
+@click.option("--language", required=True)
+@_service_options
+def classify(input_path: str, output_path: str, **options: Any) -> None:
+    """Add a topic to each section of each document."""
+    from dragoman.cli.section_files import read_documents, write_documents
+    from dragoman.client import Section
+
+    documents, total = read_documents(input_path)
+    with files.writing(output_path) as output, _connect(options, "") as client:
+
+        def answer(sections: list[list[str]]) -> list[Section]:
+            return [Section((), topic) for topic in client.classify_sections(sections, **options)]
+
+        bar = {"total": total, "disable": output.isatty() or None}
+        failures = write_documents(documents, answer, output, False, **bar)
     if failures:
         sys.exit(1)
 

@@ -10,6 +10,7 @@ from dragoman.cli import (
     admin_commands,
     client_commands,
     dictionary_commands,
+    neural_commands,
     phrase_commands,
     training_commands,
 )
@@ -109,6 +110,7 @@ def worker(supervised: bool, **flags: Any) -> None:
 for _command in (
     client_commands.translate,
     client_commands.query,
+    client_commands.classify,
     admin_commands.admin,
     phrase_commands.decode,
     phrase_commands.score,
@@ -120,6 +122,8 @@ for _command in (
     dictionary_commands.dictionary,
 ):
     main.add_command(_command)
+training_commands.train.add_command(neural_commands.neural)
+training_commands.train.add_command(neural_commands.classifier)
 
 
 def _service_settings(flags: dict[str, Any]) -> "Settings":

@@ -174,9 +174,9 @@ def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
         if model.pairs or model.prefix is not None:
             raise SetupError(f"{path} is a pack, which knows its pair; leave out pairs and prefix.")
         return PhraseEngine(path, model.name, settings.threads)
-    from dragoman.neural.engine import NeuralEngine
+    from dragoman.neural.engine import open_engine
 
-    return NeuralEngine(model, settings)
+    return open_engine(model, settings)
 
 
 def _require_redis(settings: Settings) -> str:

@@ -1,10 +1,12 @@
 """`dragoman train`, `distill`, `align` and `evaluate`."""
 
+import contextlib
 import json
 import logging
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,9 +16,17 @@ from dragoman.cli.options import PATH, together
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, require_equal_lengths
 
+if TYPE_CHECKING:
+    from dragoman.training.distillation import Teacher
+    from dragoman.training.parallel_text import ParallelText
+
 threads_option = click.option("--threads", type=click.IntRange(1, 256), help="[default: the cores]")
 
-
+corpus_options = together(
+    click.argument("corpus", nargs=-1, required=True, type=PATH),
+    click.option("--dev", nargs=2, type=PATH, metavar="FILE [FILE]", help="[default: held out]"),
+    click.option("--columns", nargs=2, type=click.IntRange(1, 1000), help="Of a TSV, from 1."),
+)
 _training_options = together(
     click.option("--from", "source", required=True, metavar="LANGUAGE"),
     click.option("--to", "target", required=True, metavar="LANGUAGE"),
@@ -36,7 +46,7 @@ _training_options = together(
 )
 
 
-class _OneOrTwoDevFiles(click.Command):
+class OneOrTwoDevFiles(click.Command):
     """Click's options take a fixed number of values, so a lone file is given twice."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -49,14 +59,12 @@ class _OneOrTwoDevFiles(click.Command):
 
 @click.group()
 def train() -> None:
-    """Train a model on parallel text."""
+    """Train a model on your own text."""
 
 
-@train.command(cls=_OneOrTwoDevFiles)
-@click.argument("corpus", nargs=-1, required=True, type=PATH)
-@click.option("--dev", nargs=2, type=PATH, metavar="FILE [FILE]", help="[default: held out]")
+@train.command(cls=OneOrTwoDevFiles)
+@corpus_options
 @click.option("--monolingual", multiple=True, type=PATH, help="More target-language text.")
-@click.option("--columns", nargs=2, type=click.IntRange(1, 1000), help="Of a TSV, counted from 1.")
 @_training_options
 def phrase(
     corpus: tuple[Path, ...],
@@ -70,14 +78,10 @@ def phrase(
     **settings: Any,
 ) -> None:
     """Make a tuned pack from CORPUS: two aligned files, a TSV or a TMX file."""
-    from dragoman.training.parallel_text import ParallelText
     from dragoman.training.phrase_model import TrainingSettings, train_phrase_model
 
-    if len(corpus) > 2:
-        raise click.UsageError("Give two aligned files, or one TSV or TMX file.")
-    pair = start_training(source, target)
-    dev_text = ParallelText(tuple(dict.fromkeys(dev)), *pair, columns) if dev else None
-    text, chosen = ParallelText(corpus, *pair, columns), TrainingSettings().but(**settings)
+    text, dev_text = parallel_texts(corpus, dev, start_training(source, target), columns)
+    chosen = TrainingSettings().but(**settings)
     train_phrase_model(text, output, dev_text, monolingual, chosen, work)
 
 
@@ -103,15 +107,7 @@ def distill(
     from dragoman.training.phrase_model import TrainingSettings
 
     source, target = start_training(source, target)
-    options: dict[str, Any] = {"source": source, "target": target, "beam_size": beam}
-    options |= {"model": server and model, "engine": "neural", "priority": "bulk", "no_store": True}
-    with connect(server, None, model) as client:
-
-        def teacher(sentences: list[str]) -> list[str]:
-            results = client.translate(sentences, **options)
-            return ["" if result.error or result.marks else result.text for result in results]
-
-        name = f"{client.translate([''], **options)[0].model_version} {beam}"
+    with teaching(server, model, source, target, beam) as (teacher, name):
         chosen = TrainingSettings().but(**settings)
         distillation.distill(texts, source, target, teacher, name, output, chosen, work)
 
@@ -185,3 +181,33 @@ def start_training(source: str, target: str) -> tuple[str, str]:
 
     logging.getLogger("dragoman.training").setLevel(logging.INFO)
     return require_language(source), require_language(target)
+
+
+def parallel_texts(
+    corpus: tuple[Path, ...],
+    dev: tuple[Path, Path] | None,
+    pair: tuple[str, str],
+    columns: tuple[int, int] | None,
+) -> tuple["ParallelText", "ParallelText | None"]:
+    from dragoman.training.parallel_text import ParallelText
+
+    if len(corpus) > 2:
+        raise click.UsageError("Give two aligned files, or one TSV or TMX file.")
+    dev_text = ParallelText(tuple(dict.fromkeys(dev)), *pair, columns) if dev else None
+    return ParallelText(corpus, *pair, columns), dev_text
+
+
+@contextlib.contextmanager
+def teaching(
+    server: Server | None, model: str | None, source: str, target: str, beam: int
+) -> Iterator[tuple["Teacher", str]]:
+    """A teacher, and a name that changes with anything that changes its translations."""
+    options: dict[str, Any] = {"source": source, "target": target, "beam_size": beam}
+    options |= {"model": server and model, "engine": "neural", "priority": "bulk", "no_store": True}
+    with connect(server, None, model) as client:
+
+        def teacher(sentences: list[str]) -> list[str]:
+            results = client.translate(sentences, **options)
+            return ["" if result.error or result.marks else result.text for result in results]
+
+        yield teacher, f"{client.translate([''], **options)[0].model_version} {beam}"

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
+from dragoman.cli.json_lines import read_records
 from dragoman.client import Client, Result
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import count_lines, read_lines, require_text
@@ -45,12 +46,8 @@ def read_items(
 
 
 def _records(path: str, fields: tuple[str, ...]) -> Iterator[Item]:
-    name, found, number = "The input" if path == "-" else path, False, 0
-    for number, line in enumerate(read_lines(path), 1):
-        try:
-            record = json.loads(line) if line.strip() else None
-        except ValueError as error:
-            raise SetupError(f"{name}, line {number}, is not JSON ({error}); correct it.") from None
+    found = place = None
+    for place, record in read_records(path):
         if record is None:
             yield Item([""])
             continue
@@ -60,16 +57,15 @@ def _records(path: str, fields: tuple[str, ...]) -> Iterator[Item]:
         if not isinstance(record, dict) or not all(
             isinstance(record[each], str) for each in present
         ):
-            raise SetupError(
-                f"{name}, line {number}, has no object with text in {', '.join(fields)}; fix it."
-            )
+            raise SetupError(f"{place} has no object with text in {', '.join(fields)}; fix it.")
         found = found or bool(present)
         yield Item(
-            [require_text(record[each], f"{name}, line {number},") for each in present] or [""],
+            [require_text(record[each], place) for each in present] or [""],
             record,
             present,
         )
-    if number and not found:
+    if place and not found:
+        name = "the input" if path == "-" else path
         raise SetupError(
             f"No line of {name} has the field {' or '.join(fields)}; name one with --field."
         )
@@ -106,13 +102,8 @@ def write_translations(
     for number, (item, results) in enumerate(tqdm(answers, unit=f" {unit}s", **bar), 1):
         for result in results:
             failures += result.error is not None
-            if note := result.error or ", ".join(
-                mark for mark in result.marks if mark != "unknown_word"
-            ):
-                tqdm.write(
-                    f"{unit.title()} {number}: {'' if result.error else 'marked '}{note}",
-                    sys.stderr,
-                )
+            if note := note_on(result):
+                tqdm.write(f"{unit.title()} {number}: {note}", sys.stderr)
         if item.record is not None:
             done = {
                 name: as_dict(r) if as_json else r.text
@@ -126,6 +117,12 @@ def write_translations(
             text = ("" if end else item.texts[0]) if results[0].error else results[0].text
         output.write(text + end)
     return failures
+
+
+def note_on(result: Result) -> str:
+    """What a person should hear about it, if anything."""
+    marks = ", ".join(mark for mark in result.marks if mark != "unknown_word")
+    return str(result.error or (marks and f"marked {marks}"))
 
 
 def as_dict(result: Result) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class Agreement:
 
     async def _compare(self, order: Order, other: Route, sentence: str, served: str) -> None:
         beam = (order.recipe.beam_size or DEFAULT_BEAM_SIZE) if other.engine == ENGINE_NEURAL else 0
-        recipe = order.recipe._replace(route=other, beam_size=beam, n_best=1)
+        recipe = order.recipe._replace(route=other, beam_size=beam, n_best=1, context="")
         call = Call(time.monotonic() + _SECONDS, is_traffic=False)
         waiter = self._dispatcher.request(
             Order(recipe, False, PRIORITY_BULK, False), sentence, call

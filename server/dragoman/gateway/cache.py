@@ -108,7 +108,7 @@ class Cache:
             await self._shared.put(entries)
 
     def _keep(self, key: Key, encoded: bytes, expires: float) -> None:
-        size = len(encoded) + key[1].__sizeof__() + _ENTRY_OVERHEAD
+        size = len(encoded) + key[1].__sizeof__() + len(key[0].context) + _ENTRY_OVERHEAD
         if size <= self._memory.maxsize:
             self._memory[key] = encoded, expires, size
 

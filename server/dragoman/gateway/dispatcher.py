@@ -5,6 +5,7 @@ gives up disturbs nobody else; when the last one has, the job is withdrawn.
 """
 
 import asyncio
+import base64
 import contextlib
 import itertools
 import time
@@ -189,7 +190,7 @@ class Dispatcher:
         return redis_down() if self._queue_is_down else no_workers(queue.model)
 
     def _new_job(self, flight: _Flight) -> Job:
-        (_, route, beam_size, n_best, task), sentence = flight.key
+        (_, route, beam_size, n_best, task, context), sentence = flight.key
         del self._unsent[flight]
         flight.job_id, flight.sent = f"{self._producer.id}-{next(self._numbers)}", time.monotonic()
         line = self._lines[flight.queue]
@@ -206,6 +207,7 @@ class Dispatcher:
             beam_size=beam_size,
             n_best=n_best,
             task=task,
+            context=base64.b64decode(context) if context else None,
             request_id=flight.origin.request_id,
             traceparent=flight.origin.traceparent,
         )

@@ -23,6 +23,7 @@ class Recipe(NamedTuple):
     beam_size: int
     n_best: int  # at least 1
     task: Task = TASK_UNSPECIFIED
+    context: str = ""  # of its section, in base64, for a model that reads sections
 
 
 class Order(NamedTuple):
@@ -49,7 +50,7 @@ class Planner:
         self, tenant: str, source: str, target: str, options: api.Options, priority: api.Priority
     ) -> Order | None:
         """None if the two languages are the same."""
-        _check(options)
+        check_options(options)
         if same_language(source, target):
             return None
         priority, n_best = options.priority or priority, options.n_best or 1
@@ -80,7 +81,7 @@ class Planner:
         return "en"
 
 
-def _check(options: api.Options) -> None:
+def check_options(options: api.Options) -> None:
     for name, value in ("beam_size", options.beam_size), ("n_best", options.n_best):
         if not 0 <= value <= MAX_BEAM_SIZE:
             raise invalid("BAD_OPTION", f"{name} is {value}; use 1 to {MAX_BEAM_SIZE}.")

@@ -71,6 +71,21 @@ class Router:
         model = self.models.get((route.model, route.version))
         return model is not None and model.worker_count > 0
 
+    def reads_sections(self, route: Route) -> bool:
+        model = self.models.get((route.model, route.version))
+        return model is not None and bool(model.topics)
+
+    def reader(self, language: str, name: str) -> Route:
+        """To a model that reads sections in the language. A classifier comes first."""
+        same_language(language, language)
+        for model in sorted(self._named(name), key=self._preference):
+            sources = [code for each in model.directions for code in each.source_language_codes]
+            if model.topics and (source := _closest(language, sources)):
+                return Route(model.name, model.version, model.engine, source, "")
+        self._require_some(name)
+        message = f"{name or 'This service'} reads no sections in {language}"
+        raise invalid("NO_SECTION_MODEL", f"{message}; use a model that ListModels gives topics.")
+
     def languages(self) -> tuple[str, ...]:
         directions = [each for model in self.models.values() for each in model.directions]
         sides = [(*each.source_language_codes, *each.target_language_codes) for each in directions]
@@ -99,12 +114,7 @@ class Router:
 
     def _find_routes(self, source: str, target: str, name: str) -> dict[Engine, Route]:
         """The best route by each engine that serves the pair: at least one."""
-        models = [
-            model
-            for model in self.models.values()
-            if (model.name == name if name else model.name != self._candidate)
-        ]
-        routes: dict[Engine, Route] = {}
+        models, routes = self._named(name), dict[Engine, Route]()
         for model in sorted(models, key=self._preference):
             for direction in model.directions:
                 found_source = _closest(source, direction.source_language_codes)
@@ -116,17 +126,27 @@ class Router:
                     routes.setdefault(model.engine, route)
         if routes:
             return routes
+        self._require_some(name)
+        models = [model for model in models if model.worker_count] or models
+        pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in pairs_of(model))
+        message = f"{name or 'This service'} does not translate {source} to {target}"
+        raise invalid(_UNSUPPORTED, f"{message}; use {pairs or 'ClassifySections'}.")
+
+    def _named(self, name: str) -> list[Model]:
+        return [
+            model
+            for model in self.models.values()
+            if (model.name == name if name else model.name != self._candidate)
+        ]
+
+    def _require_some(self, name: str) -> None:
         live = [model for model in self.live_models() if name or model.name != self._candidate]
         if not live:
             raise no_workers("any model")
-        if not models:
+        if not self._named(name):
             served = _listed(model.name for model in live)
             message = f"The model {quoted(name)} is not served; use {served}."
             raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_MODEL", message)
-        models = [model for model in models if model.worker_count] or models
-        pairs = _listed(f"{each[0]} to {each[1]}" for model in models for each in pairs_of(model))
-        message = f"{name or 'This service'} does not translate {source} to {target}; use {pairs}."
-        raise invalid(_UNSUPPORTED, message)
 
     def _preference(self, model: Model) -> tuple[float, int, str, int, str]:
         """Live, or else seen last; then a specialist before a generalist; then better staffed."""

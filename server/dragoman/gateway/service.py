@@ -14,11 +14,13 @@ from dragoman.gateway.languages import rank_languages
 from dragoman.gateway.queries import translate_query
 from dragoman.gateway.rate_limits import cost_of
 from dragoman.gateway.records import Records
+from dragoman.gateway.sections import classify_sections, translate_sections
 from dragoman.gateway.translator import Translator
 from dragoman.v1 import translation_pb2 as api
 
 _READS = {
     *("Translate", "StreamTranslate", "TranslateQuery", "DetectLanguage"),
+    *("TranslateSections", "ClassifySections"),
     *("ListModels", "GetGlossary", "ListGlossaries"),
 }
 _WRITES = {"PutGlossary", "DeleteGlossary", "SubmitFeedback", "ListCanaries", "AcceptBaseline"}
@@ -31,6 +33,7 @@ def required_right(method: str) -> Right:
 def _cost(request: Message) -> int:
     texts = getattr(request, "texts", None) or getattr(request, "corrections", None)
     texts = texts or getattr(request, "target_language_codes", None)
+    texts = texts or [text for each in getattr(request, "sections", ()) for text in each.texts]
     return cost_of(len(texts), request.ByteSize()) if texts else 1
 
 
@@ -64,6 +67,12 @@ class TranslationService:
     async def Translate(self, request: api.TranslateRequest, call: Call) -> Message:
         results = await self._translator.translate(request, api.PRIORITY_INTERACTIVE, call)
         return api.TranslateResponse(results=results)
+
+    async def TranslateSections(self, request: api.TranslateSectionsRequest, call: Call) -> Message:
+        return await translate_sections(self._translator, request, call)
+
+    async def ClassifySections(self, request: api.ClassifySectionsRequest, call: Call) -> Message:
+        return await classify_sections(self._translator, request, call)
 
     async def TranslateQuery(self, request: api.TranslateQueryRequest, call: Call) -> Message:
         return await translate_query(self._translator, request, call)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -14,13 +14,14 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.glossaries import Glossaries
 from dragoman.gateway.languages import choose, is_automatic, rank_languages
 from dragoman.gateway.metrics import Metrics, Tally
-from dragoman.gateway.order import Planner
-from dragoman.gateway.resolver import Resolver
+from dragoman.gateway.order import Order, Planner
+from dragoman.gateway.resolver import Resolved, Resolver
 from dragoman.gateway.router import Router
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.v1 import translation_pb2 as api
 
 Value = TypeVar("Value")
+Resolve = Callable[[Order, Sequence[Sequence[str]], Call], Awaitable[list[Resolved]]]
 
 _LARGE_CHARACTERS = 1 << 15  # from here on, text is handled off the event loop
 
@@ -50,7 +51,7 @@ class Translator:
         source, target = request.source_language_code, request.target_language_code
         results = self.check_size(texts)
         wanted = [index for index in range(len(texts)) if index not in results]
-        translate = self._from_any if is_automatic(source) else partial(self._from, source)
+        translate = self._from_any if is_automatic(source) else partial(self.translate_from, source)
         found = await translate(target, [texts[i] for i in wanted], options, priority, call)
         results |= zip(wanted, found, strict=True)
         return [results[index] for index in range(len(texts))]
@@ -103,7 +104,7 @@ class Translator:
         results: dict[int, api.Result] = {}
         for language, indices in groups.items():
             try:
-                found = await self._from(
+                found = await self.translate_from(
                     language, target, [texts[i] for i in indices], options, priority, call
                 )
             except RefusalError as refusal:
@@ -116,7 +117,7 @@ class Translator:
                     result.translation.detection.CopyFrom(detections[index])
         return [results[index] for index in range(len(texts))]
 
-    async def _from(
+    async def translate_from(
         self,
         source: str,
         target: str,
@@ -124,6 +125,7 @@ class Translator:
         options: api.Options,
         priority: api.Priority,
         call: Call,
+        resolve: Resolve | None = None,
     ) -> list[api.Result]:
         started, tenant = time.perf_counter(), call.caller.tenant
         order = self.planner.order(tenant, source, target, options, priority)
@@ -137,7 +139,8 @@ class Translator:
         )
         if options.align or (is_html and any(each.needs_links for each in documents)):
             order = order.aligned()
-        resolved = await self.resolver.resolve(order, [each.sentences for each in documents], call)
+        resolve = resolve or self.resolver.resolve
+        resolved = await resolve(order, [each.sentences for each in documents], call)
         pairs = zip(documents, resolved, strict=True)
         results = await _work(
             large, lambda: [each.result(order, found, options.align) for each, found in pairs]

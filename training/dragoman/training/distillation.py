@@ -1,4 +1,4 @@
-"""A pack with no parallel text: a teacher translates the user's own sentences first."""
+"""A model with no parallel text: a teacher translates the user's own sentences first."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.phrase_model import TrainingSettings, run_steps
-from dragoman.training.storage import workspace_for
+from dragoman.training.storage import Workspace, workspace_for
 
 # Gives each sentence's translation, or a blank for one that is not to be learned from.
 Teacher = Callable[[list[str]], list[str]]
@@ -34,6 +34,19 @@ def distill(
 ) -> None:
     """`teacher_name` should change with anything that changes its translations."""
     require_room(output)
+    with workspace_for(output, work) as workspace:
+        text = teach(workspace, paths, source, target, teacher, teacher_name)
+        run_steps(workspace, text, output, None, (), settings or TrainingSettings())
+
+
+def teach(
+    workspace: Workspace,
+    paths: Sequence[Path],
+    source: str,
+    target: str,
+    teacher: Teacher,
+    teacher_name: str,
+) -> ParallelText:
     total = sum(1 for _ in _distinct_sentences(paths, source))
     if not total:
         raise SetupError(f"{paths[0]} has no sentences; give a file of text.")
@@ -49,20 +62,16 @@ def distill(
         with (folder / "pairs.tsv").open("wb") as file:
             file.writelines((part / "pairs.tsv").read_bytes() for part in parts)
 
-    with workspace_for(output, work) as workspace:
-        parts = []
-        with tqdm(desc="Translating", total=total, unit=" sentences", disable=None) as progress:
-            for number, sentences in enumerate(
-                chunks(_distinct_sentences(paths, source), _SENTENCES_PER_STEP)
-            ):
-                inputs = sentences, source, target, teacher_name
-                parts.append(
-                    workspace.step(f"teacher-{number}", inputs, partial(translate, sentences))
-                )
-                progress.update(number * _SENTENCES_PER_STEP + len(sentences) - progress.n)
-        pairs = workspace.step("pairs", [part.name for part in parts], gather) / "pairs.tsv"
-        text = ParallelText((pairs,), source, target)
-        run_steps(workspace, text, output, None, (), settings or TrainingSettings())
+    parts = []
+    with tqdm(desc="Translating", total=total, unit=" sentences", disable=None) as progress:
+        for number, sentences in enumerate(
+            chunks(_distinct_sentences(paths, source), _SENTENCES_PER_STEP)
+        ):
+            inputs = sentences, source, target, teacher_name
+            parts.append(workspace.step(f"teacher-{number}", inputs, partial(translate, sentences)))
+            progress.update(number * _SENTENCES_PER_STEP + len(sentences) - progress.n)
+    pairs = workspace.step("pairs", [part.name for part in parts], gather) / "pairs.tsv"
+    return ParallelText((pairs,), source, target)
 
 
 def _distinct_sentences(paths: Sequence[Path], language: str) -> Iterator[str]:

@@ -14,13 +14,20 @@ _MOST_THREADS = 8
 _CUDA_CAPACITIES = [Capacity(4096 >> n, 512 >> n, 65536 >> n) for n in range(4)]
 
 
-def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], list[Capacity]]:
+def thread_count(settings: DeviceSettings) -> int:
+    return settings.threads or min(usable_cores(), _MOST_THREADS)
+
+
+def open_device(
+    settings: DeviceSettings, model_digest: str, graphs: bool = True
+) -> tuple[Ops[Any], list[Capacity]]:
+    """Without `graphs`, a card runs torch's plain operations, which any model's layers have."""
     device, precision = settings.device, settings.precision
     if device == "auto":
         device = "cuda" if precision != "int8" and _has_cuda() else "cpu"
     elif device == "cuda" and not _has_cuda():
         raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
-    threads = settings.threads or min(usable_cores(), _MOST_THREADS)
+    threads = thread_count(settings)
     if device == "cpu" and precision in ("auto", "int8"):
         from dragoman.neural.cpu.ops import CpuOps
 
@@ -28,7 +35,7 @@ def open_device(settings: DeviceSettings, model_digest: str) -> tuple[Ops[Any], 
     if precision == "int8":
         raise SetupError("int8 runs on CPUs only; on CUDA use --precision bfloat16 or float32.")
     name = "bfloat16" if precision == "auto" else precision  # not float16, in which T5 overflows
-    if device == "cpu":
+    if device == "cpu" or not graphs:
         from dragoman.neural.torch_ops import TorchOps
 
         return TorchOps(device, name, threads), [Capacity()]

@@ -14,7 +14,7 @@ from typing import Any
 from dragoman.neural import alignment
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.cores import Cores, SpreadScheduler
-from dragoman.neural.devices import open_device
+from dragoman.neural.devices import open_device, thread_count
 from dragoman.neural.drafting import WordDrafter
 from dragoman.neural.families import load_family
 from dragoman.neural.families.family import Family
@@ -24,17 +24,30 @@ from dragoman.neural.prompting import Prompter
 from dragoman.neural.scheduler import Scheduler, Sentence, Slots
 from dragoman.neural.second_tries import Translation, Work
 from dragoman.neural.settings import DeviceSettings, ModelSettings
+from dragoman.neural.trained.description import MODEL_TYPE
 from dragoman.neural.transformer import Transformer
 from dragoman.neural.unknown_characters import Restorer
-from dragoman.pool.engine import MAX_BATCHES
+from dragoman.pool.engine import MAX_BATCHES, Engine
 from dragoman.pool.errors import SetupError
 from dragoman.pool.languages import require_language
-from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
+from dragoman.pool.v1.job_pb2 import TASK_ALIGN, TASK_SECTION, Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
 
 _LANGUAGES_PRELOADED = 4
 _MARGIN = 1.2  # how far behind a beam may fall, in nats; float32 drops none, being the reference
 _BUSY = 16  # from this many sentences on, text is handled while the device takes a step
+
+
+def open_engine(model: ModelSettings, device: DeviceSettings) -> Engine:
+    """A translator, or else a classifier."""
+    name, folder = locate(model.path)
+    checkpoint = Checkpoint(folder)
+    if checkpoint.config.get("model_type") != MODEL_TYPE or checkpoint.config.get("target"):
+        return NeuralEngine(model, device)
+    from dragoman.neural.trained.classifier import ClassifierEngine
+
+    version = _version(checkpoint, model, "float32")
+    return ClassifierEngine(checkpoint, model.name or name, version, thread_count(device))
 
 
 class NeuralEngine:
@@ -45,7 +58,9 @@ class NeuralEngine:
         self._prefix = model.prefix
         self.prompter = lru_cache(1024)(self._make_prompter)
         directions = _directions(family, model)
-        self._ops, capacities = open_device(device, checkpoint.digest)
+        layers = family.architecture
+        is_plain = not (layers.is_recurrent or layers.takes_context)
+        self._ops, capacities = open_device(device, checkpoint.digest, graphs=is_plain)
         self.model = api.Model(
             name=model.name or name,
             version=_version(checkpoint, model, self._ops.precision),
@@ -53,6 +68,12 @@ class NeuralEngine:
             precision=self._ops.precision,
             directions=directions,
         )
+        self._sections = None
+        if layers.takes_context:
+            from dragoman.neural.trained.sections import SectionModel
+
+            self._sections = SectionModel(checkpoint, thread_count(device))
+            self.model.topics.extend(self._sections.description.topics)
         self._slots = Slots()
         self._transformer, self._capacity = _largest_that_fits(family, self._ops, capacities)
         self._cores = Cores(twins) if (twins := self._transformer.by_core()) else None
@@ -60,10 +81,12 @@ class NeuralEngine:
             family.tokenizer.alphabet, frozenset("".join(family.tokenizer.ids))
         )
         targets = {code for each in directions for code in each.target_language_codes}
-        self._drafters = {"": WordDrafter(family.tokenizer, None)}
+        # A recurrent layer takes drafted tokens one at a time, and so gains nothing by them.
+        self._drafters = {} if layers.is_recurrent else {"": WordDrafter(family.tokenizer, None)}
         for language in targets if len(targets) <= _LANGUAGES_PRELOADED else ():
             self._restorer.word_list(language)
-            self._drafters[language] = WordDrafter(family.tokenizer, language)
+            if self._drafters:
+                self._drafters[language] = WordDrafter(family.tokenizer, language)
         self.margin = math.inf if self._ops.precision == "float32" else _MARGIN
 
     def new_batch(self) -> "NeuralBatch":
@@ -81,9 +104,13 @@ class NeuralEngine:
         self._ops.close()
 
     def translate(self, job: Job) -> Work[Reply]:
+        if self._sections and job.task == TASK_SECTION:
+            return self._sections.read(job)
+        if self._sections and not job.context:
+            job.context = self._sections.read(job).output.context
         prompter = self.prompter(job.source_language_code, job.target_language_code)
         align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
-        drafter = self._drafters.get(job.target_language_code, self._drafters[""])
+        drafter = self._drafters.get(job.target_language_code, self._drafters.get(""))
         translation = Translation(job, prompter, self._restorer, align, drafter, self.margin)
         hypotheses, marks = yield from translation.run()
         return Reply(

@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from dragoman.neural.beam_search import BeamSearch
 from dragoman.neural.generation import Rules
 from dragoman.neural.prompting import MAX_SOURCE_TOKENS, Prompter
@@ -128,7 +130,8 @@ class Translation:
             source = self.prompter.encode(wording := text)
         margin = math.inf if way.anchored or self.job.n_best > 1 else self.margin
         search = BeamSearch(way.rules, way.beam, self.prompter.output_limit(source), margin)
-        yield [Sentence(self.job.id, source, search, self.drafter)]
+        context = np.frombuffer(self.job.context, "<f4") if self.job.context else None
+        yield [Sentence(self.job.id, source, search, self.drafter, context)]
         self.source_tokens += len(source)
         self.target_tokens += len(search.finished[0].tokens)
         found: dict[str, Result] = {}

@@ -81,9 +81,9 @@ def _prepare(data: Data, recipe: Recipe, threads: int, folder: Path) -> None:
         text.check()
     first, chance = data.texts[0], random.Random(recipe.seed)
     sizes = [len(section.pairs) for section in first]
-    held_out: set[int] = set()
+    held_out, count = set[int](), sum(sizes)
     if data.dev is None:
-        share = min(_HELD_OUT_SHARE, _HELD_OUT / sum(sizes))
+        share = min(_HELD_OUT_SHARE, _HELD_OUT / count)
         held_out = set(chance.sample(range(len(sizes)), max(round(share * len(sizes)), 1)))
 
     def training() -> Iterator[Section]:
@@ -93,7 +93,7 @@ def _prepare(data: Data, recipe: Recipe, threads: int, folder: Path) -> None:
     for section in training():
         if section.topic:
             topics[section.topic] += 1
-        if chance.random() * sum(sizes) < _VOCABULARY_SAMPLE:
+        if chance.random() * count < _VOCABULARY_SAMPLE:
             sample += filter(str.strip, chain(*section.pairs))
     if not sample:
         raise SetupError(f"{first.text.paths[0]} is too short to train on; give more text.")
@@ -103,7 +103,8 @@ def _prepare(data: Data, recipe: Recipe, threads: int, folder: Path) -> None:
             f"2 to {MAX_TOPICS:,}; check --section-columns, and group the headings with --topics."
         )
     names = sorted(topics)
-    _log.info(", ".join(f"{name}: {topics[name]:,}" for name in names[:20]) or "No topics")
+    if names:
+        _log.info("sections: %s", "; ".join(f"{n:,} {name}" for name, n in topics.most_common(20)))
     pieces = SentencePieceProcessor(
         str(learn_vocabulary(sample, recipe.vocabulary, folder, threads))
     )

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
+from pathlib import Path
 
 from dragoman.pool.errors import SetupError
+from dragoman.pool.text_files import read_lines
 from dragoman.training.neural.examples import Section
 from dragoman.training.neural.topics import Topics
 from dragoman.training.parallel_text import ParallelText
@@ -42,3 +44,22 @@ class SectionedText:
         for (_, heading), group in groupby(rows, lambda row: tuple(map(str.strip, row[0]))):
             pairs = [(left, "" if self.is_monolingual else right) for _, (left, right) in group]
             yield Section(pairs, topic_of(heading))
+
+
+def monolingual_sections(
+    path: Path,
+    language: str,
+    column: int | None,
+    section_columns: tuple[int, int] | None,
+    topics: Topics,
+) -> SectionedText:
+    """By default its columns are the document, the heading and the sentence."""
+    if not (column and section_columns):
+        first = next(filter(str.strip, read_lines(path)), "").rstrip()
+        if (count := first.count("\t") + 1) > 3:
+            raise SetupError(
+                f"{path} has {count} columns; name those to use with --column and "
+                "--section-columns."
+            )
+    text = ParallelText((path,), language, language, (column or 3, column or 3))
+    return SectionedText(text, section_columns or (1, 2), topics, is_monolingual=True)

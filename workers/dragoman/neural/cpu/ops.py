@@ -12,12 +12,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.cpu import attention, gemm, quantize, sketch, vocabulary
+from dragoman.neural.cpu import attention, gemm, quantize, recurrence, sketch, vocabulary
 from dragoman.neural.cpu.quantize import BLOCK, BLOCK_BYTES, STRIP, TILE_ROWS, padded
 from dragoman.neural.cpu.simd import LANES
 from dragoman.neural.cpu.tape import Crew, Tape
 from dragoman.neural.cpu.weights import Arena, load_prepared, sparse
-from dragoman.neural.layers import Activation, Embedding, Floats, Heads, Linear, Norm
+from dragoman.neural.layers import (
+    Activation,
+    Embedding,
+    Floats,
+    Heads,
+    Linear,
+    Matrix,
+    Norm,
+    Recurrence,
+)
 from dragoman.neural.ops import MAX_CANDIDATES, MAX_WATCHED, Candidates, Inputs, Pass, Row
 from dragoman.pool.errors import SetupError
 
@@ -85,6 +94,12 @@ class CpuOps:
         _require_whole_vectors(heads.size)
         return Buffer(Arena().array((slots, 2 * heads.width), np.uint16), 2 * heads.width)
 
+    def new_store(self, slots: int, width: int) -> Buffer:
+        return Buffer(Arena().array((slots, width), np.float32), width)
+
+    def put(self, store: Buffer, slot: int, vector: Floats) -> None:
+        store.array[slot] = vector
+
     def embed(self, embedding: Embedding) -> Buffer:
         run, table = self._pass, self._prepared(vocabulary.quantize_rows, embedding.matrix)
         y = self._floats(table.levels.shape[1])
@@ -118,7 +133,7 @@ class CpuOps:
     ) -> Buffer:
         packed = self._prepared(quantize.pack, linear.matrix)
         if packed.inputs != x.width:
-            raise SetupError(f"The shape of {linear.matrix.name} does not fit the model's config.")
+            raise _misfit(linear.matrix)
         blocks = padded(x.width, BLOCK) // BLOCK
         levels = self._buffer(blocks * BLOCK_BYTES, np.int8)
         scales, sums = self._buffer(1, np.float32), self._buffer(1, np.int32)
@@ -198,11 +213,56 @@ class CpuOps:
         run.tape.record(attention.attend_kernel, arguments)
         return y
 
+    def recur(self, gates: Buffer, layer: Recurrence, states: Buffer, plus: Buffer) -> Buffer:
+        run, size, y = self._pass, layer.size, self._floats(plus.width)
+        for index, direction in enumerate(layer.directions):
+            table = self._prepared(vocabulary.quantize_rows, direction.matrix)
+            if table.levels.shape != (gates.width // len(layer.directions), size):
+                raise _misfit(direction.matrix)
+            arguments = recurrence.RecurArguments(
+                rows=run.rows,
+                positions=run.column("position"),
+                slots=run.column("slot"),
+                starts=run.column("own_start"),
+                counts=run.column("own_count"),
+                keys=run.keys,
+                step=-1 if index else 1,
+                size=size,
+                gate_count=len(table.levels) // size,
+                gates=gates.array[:, index * len(table.levels) :],
+                gates_stride=gates.stride,
+                levels=table.levels,
+                scales=table.scales,
+                bias=direction.bias,
+                states=states.array[:, 2 * index * size :],
+                states_stride=states.stride,
+                plus=plus.array[:, index * size :],
+                y=y.array[:, index * size :],
+                y_stride=y.stride,
+            )
+            run.tape.record(recurrence.recur_kernel, arguments)
+        return y
+
+    def add_context(self, x: Buffer, contexts: Buffer) -> Buffer:
+        run, y = self._pass, self._floats(x.width)
+        arguments = recurrence.ContextArguments(
+            rows=run.rows,
+            starts=run.column("source_start"),
+            keys=run.keys,
+            contexts=contexts.array,
+            width=x.width,
+            x=x.array,
+            y=y.array,
+            stride=y.stride,
+        )
+        run.tape.record(recurrence.context_kernel, arguments)
+        return y
+
     def predict(self, x: Buffer, output: Linear, penalty: Floats) -> Buffer:
         run, table = self._pass, self._prepared(vocabulary.quantize_rows, output.matrix)
         rough = self._prepared(sketch.make_sketch, output.matrix)
         if table.levels.shape[1] != x.width:
-            raise SetupError(f"The shape of {output.matrix.name} does not fit the model's config.")
+            raise _misfit(output.matrix)
         bias = np.zeros_like(penalty) if output.bias is None else output.bias
         # A few banned tokens keep their share of the softmax; many would crowd out the others.
         hidden = bias + penalty if np.count_nonzero(penalty) > MAX_CANDIDATES // 8 else bias
@@ -318,6 +378,10 @@ class CpuOps:
         buffer = Buffer(spare.pop() if spare else self._arena.array(shape, dtype), stride)
         weakref.finalize(buffer, spare.append, buffer.array)
         return buffer
+
+
+def _misfit(matrix: Matrix) -> SetupError:
+    return SetupError(f"The shape of {matrix.name} does not fit the model's config.")
 
 
 def _or_null(array: Floats | None) -> Floats:

@@ -1,5 +1,6 @@
 """A trained model's config.json: its languages, its topics and the shape of its network."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -17,7 +18,7 @@ EPSILON = 1e-5  # of every norm
 
 Kind = Literal["transformer", "lstm", "gru"]
 
-_LANES = 16  # the int8 kernels work on whole vectors of this many numbers
+_LANES = 8  # the int8 kernels work on whole vectors of this many numbers
 _TRANSFORMER = {"width": 192, "embedding": 192, "encoder_layers": 4, "feed_forward": 768}
 
 
@@ -42,7 +43,7 @@ class Shape(BaseModel):
 
     @model_validator(mode="after")
     def _fits_the_kernels(self) -> Self:
-        unit = _LANES * (self.heads if self.heads % 2 == 0 else 2 * self.heads)
+        unit = _LANES * math.lcm(self.heads, 2)
         if self.width % unit:
             raise ValueError(f"with {self.heads} heads, the width must be a multiple of {unit}")
         if self.feed_forward % _LANES:

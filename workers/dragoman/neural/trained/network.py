@@ -71,7 +71,7 @@ class SectionReader(nn.Module):
     def forward(self, sentences: Tensor, sizes: Sequence[int], dropout: float) -> Tensor:
         """From the vectors of consecutive sections' sentences, to a vector for each section."""
         x = pad_sequence(list(functional.dropout(sentences, dropout).split(list(sizes))), True)
-        real = torch.arange(x.shape[1], device=x.device) < x.new_tensor(sizes, dtype=int)[:, None]
+        real = (torch.arange(x.shape[1]) < torch.tensor(sizes)[:, None]).to(x.device)
         vectors = self.sentences(Memory(x + self.recurrence(x, real), real))
         return functional.dropout(vectors, dropout)
 

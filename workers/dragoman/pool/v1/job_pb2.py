@@ -25,23 +25,23 @@ _sym_db = _symbol_database.Default()
 from dragoman.v1 import translation_pb2 as dragoman_dot_v1_dot_translation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x64ragoman/pool/v1/job.proto\x12\x10\x64ragoman.pool.v1\x1a\x1d\x64ragoman/v1/translation.proto\"\xf7\x01\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07gateway\x18\x02 \x01(\t\x12\x17\n\x0fseconds_to_live\x18\x03 \x01(\x01\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x1c\n\x14source_language_code\x18\x05 \x01(\t\x12\x1c\n\x14target_language_code\x18\x06 \x01(\t\x12\x11\n\tbeam_size\x18\x07 \x01(\x05\x12\x0e\n\x06n_best\x18\x08 \x01(\x05\x12$\n\x04task\x18\t \x01(\x0e\x32\x16.dragoman.pool.v1.Task\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x13\n\x0btraceparent\x18\x0b \x01(\t\"n\n\x06Output\x12+\n\nhypotheses\x18\x01 \x03(\x0b\x32\x17.dragoman.v1.Hypothesis\x12 \n\x05marks\x18\x02 \x03(\x0e\x32\x11.dragoman.v1.Mark\x12\x15\n\runknown_words\x18\x03 \x03(\t\"\xea\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06output\x18\x02 \x01(\x0b\x32\x18.dragoman.pool.v1.OutputH\x00\x12,\n\x07\x66\x61ilure\x18\x03 \x01(\x0e\x32\x19.dragoman.pool.v1.FailureH\x00\x12\x15\n\rqueue_seconds\x18\x04 \x01(\x01\x12\x17\n\x0f\x63ompute_seconds\x18\x05 \x01(\x01\x12\x15\n\rsource_tokens\x18\x06 \x01(\x05\x12\x15\n\rtarget_tokens\x18\x07 \x01(\x05\x12\x12\n\nbatch_size\x18\x08 \x01(\x05\x42\t\n\x07outcome\"G\n\nCacheEntry\x12(\n\x06output\x18\x01 \x01(\x0b\x32\x18.dragoman.pool.v1.Output\x12\x0f\n\x07\x65xpires\x18\x02 \x01(\x01*;\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\x0e\n\nTASK_ALIGN\x10\x01\x12\r\n\tTASK_TERM\x10\x02*l\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46\x41ILURE_EXPIRED\x10\x01\x12\x18\n\x14\x46\x41ILURE_ENGINE_ERROR\x10\x02\x12\x19\n\x15\x46\x41ILURE_KILLS_WORKERS\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x64ragoman/pool/v1/job.proto\x12\x10\x64ragoman.pool.v1\x1a\x1d\x64ragoman/v1/translation.proto\"\x88\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07gateway\x18\x02 \x01(\t\x12\x17\n\x0fseconds_to_live\x18\x03 \x01(\x01\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x1c\n\x14source_language_code\x18\x05 \x01(\t\x12\x1c\n\x14target_language_code\x18\x06 \x01(\t\x12\x11\n\tbeam_size\x18\x07 \x01(\x05\x12\x0e\n\x06n_best\x18\x08 \x01(\x05\x12$\n\x04task\x18\t \x01(\x0e\x32\x16.dragoman.pool.v1.Task\x12\x12\n\nrequest_id\x18\n \x01(\t\x12\x13\n\x0btraceparent\x18\x0b \x01(\t\x12\x0f\n\x07\x63ontext\x18\x0c \x01(\x0c\"\x7f\n\x06Output\x12+\n\nhypotheses\x18\x01 \x03(\x0b\x32\x17.dragoman.v1.Hypothesis\x12 \n\x05marks\x18\x02 \x03(\x0e\x32\x11.dragoman.v1.Mark\x12\x15\n\runknown_words\x18\x03 \x03(\t\x12\x0f\n\x07\x63ontext\x18\x04 \x01(\x0c\"\xea\x01\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06output\x18\x02 \x01(\x0b\x32\x18.dragoman.pool.v1.OutputH\x00\x12,\n\x07\x66\x61ilure\x18\x03 \x01(\x0e\x32\x19.dragoman.pool.v1.FailureH\x00\x12\x15\n\rqueue_seconds\x18\x04 \x01(\x01\x12\x17\n\x0f\x63ompute_seconds\x18\x05 \x01(\x01\x12\x15\n\rsource_tokens\x18\x06 \x01(\x05\x12\x15\n\rtarget_tokens\x18\x07 \x01(\x05\x12\x12\n\nbatch_size\x18\x08 \x01(\x05\x42\t\n\x07outcome\"G\n\nCacheEntry\x12(\n\x06output\x18\x01 \x01(\x0b\x32\x18.dragoman.pool.v1.Output\x12\x0f\n\x07\x65xpires\x18\x02 \x01(\x01*M\n\x04Task\x12\x14\n\x10TASK_UNSPECIFIED\x10\x00\x12\x0e\n\nTASK_ALIGN\x10\x01\x12\r\n\tTASK_TERM\x10\x02\x12\x10\n\x0cTASK_SECTION\x10\x03*l\n\x07\x46\x61ilure\x12\x17\n\x13\x46\x41ILURE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x46\x41ILURE_EXPIRED\x10\x01\x12\x18\n\x14\x46\x41ILURE_ENGINE_ERROR\x10\x02\x12\x19\n\x15\x46\x41ILURE_KILLS_WORKERS\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dragoman.pool.v1.job_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TASK']._serialized_start=751
-  _globals['_TASK']._serialized_end=810
-  _globals['_FAILURE']._serialized_start=812
-  _globals['_FAILURE']._serialized_end=920
+  _globals['_TASK']._serialized_start=785
+  _globals['_TASK']._serialized_end=862
+  _globals['_FAILURE']._serialized_start=864
+  _globals['_FAILURE']._serialized_end=972
   _globals['_JOB']._serialized_start=80
-  _globals['_JOB']._serialized_end=327
-  _globals['_OUTPUT']._serialized_start=329
-  _globals['_OUTPUT']._serialized_end=439
-  _globals['_REPLY']._serialized_start=442
-  _globals['_REPLY']._serialized_end=676
-  _globals['_CACHEENTRY']._serialized_start=678
-  _globals['_CACHEENTRY']._serialized_end=749
+  _globals['_JOB']._serialized_end=344
+  _globals['_OUTPUT']._serialized_start=346
+  _globals['_OUTPUT']._serialized_end=473
+  _globals['_REPLY']._serialized_start=476
+  _globals['_REPLY']._serialized_end=710
+  _globals['_CACHEENTRY']._serialized_start=712
+  _globals['_CACHEENTRY']._serialized_end=783
 # @@protoc_insertion_point(module_scope)

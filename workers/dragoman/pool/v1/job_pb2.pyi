@@ -12,6 +12,7 @@ class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_UNSPECIFIED: _ClassVar[Task]
     TASK_ALIGN: _ClassVar[Task]
     TASK_TERM: _ClassVar[Task]
+    TASK_SECTION: _ClassVar[Task]
 
 class Failure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -22,13 +23,14 @@ class Failure(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 TASK_UNSPECIFIED: Task
 TASK_ALIGN: Task
 TASK_TERM: Task
+TASK_SECTION: Task
 FAILURE_UNSPECIFIED: Failure
 FAILURE_EXPIRED: Failure
 FAILURE_ENGINE_ERROR: Failure
 FAILURE_KILLS_WORKERS: Failure
 
 class Job(_message.Message):
-    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best", "task", "request_id", "traceparent")
+    __slots__ = ("id", "gateway", "seconds_to_live", "text", "source_language_code", "target_language_code", "beam_size", "n_best", "task", "request_id", "traceparent", "context")
     ID_FIELD_NUMBER: _ClassVar[int]
     GATEWAY_FIELD_NUMBER: _ClassVar[int]
     SECONDS_TO_LIVE_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +42,7 @@ class Job(_message.Message):
     TASK_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
     id: str
     gateway: str
     seconds_to_live: float
@@ -51,17 +54,20 @@ class Job(_message.Message):
     task: Task
     request_id: str
     traceparent: str
-    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ..., request_id: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    context: bytes
+    def __init__(self, id: _Optional[str] = ..., gateway: _Optional[str] = ..., seconds_to_live: _Optional[float] = ..., text: _Optional[str] = ..., source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., beam_size: _Optional[int] = ..., n_best: _Optional[int] = ..., task: _Optional[_Union[Task, str]] = ..., request_id: _Optional[str] = ..., traceparent: _Optional[str] = ..., context: _Optional[bytes] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("hypotheses", "marks", "unknown_words")
+    __slots__ = ("hypotheses", "marks", "unknown_words", "context")
     HYPOTHESES_FIELD_NUMBER: _ClassVar[int]
     MARKS_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_WORDS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
     hypotheses: _containers.RepeatedCompositeFieldContainer[_translation_pb2.Hypothesis]
     marks: _containers.RepeatedScalarFieldContainer[_translation_pb2.Mark]
     unknown_words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, hypotheses: _Optional[_Iterable[_Union[_translation_pb2.Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[_translation_pb2.Mark, str]]] = ..., unknown_words: _Optional[_Iterable[str]] = ...) -> None: ...
+    context: bytes
+    def __init__(self, hypotheses: _Optional[_Iterable[_Union[_translation_pb2.Hypothesis, _Mapping]]] = ..., marks: _Optional[_Iterable[_Union[_translation_pb2.Mark, str]]] = ..., unknown_words: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("id", "output", "failure", "queue_seconds", "compute_seconds", "source_tokens", "target_tokens", "batch_size")

@@ -1,0 +1,132 @@
+"""Documents given as sections.
+
+A model that reads sections first reads each one whole, which gives its topic and a context vector.
+Each sentence then goes with that vector, which is so part of its cache key.
+"""
+
+import asyncio
+import base64
+import math
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import TypeVar
+
+from dragoman.gateway.calls import Call
+from dragoman.gateway.documents import Document
+from dragoman.gateway.errors import RefusalError, invalid
+from dragoman.gateway.languages import is_automatic
+from dragoman.gateway.order import Order, Recipe, check_options
+from dragoman.gateway.resolver import Resolved
+from dragoman.gateway.translator import Translator
+from dragoman.pool.v1.job_pb2 import TASK_SECTION, Output
+from dragoman.v1 import translation_pb2 as api
+
+Item = TypeVar("Item")
+
+MAX_SECTION_CHARACTERS = 100_000  # a worker reads a section in one step, while others wait
+
+
+async def translate_sections(
+    translator: Translator, request: api.TranslateSectionsRequest, call: Call
+) -> api.TranslateSectionsResponse:
+    sections, options = request.sections, request.options
+    source, target = request.source_language_code, request.target_language_code
+    texts, readings, detection = _texts(translator, sections), [Output()] * len(sections), None
+    if is_automatic(source):
+        [detection] = await translator.detect_source([" ".join(texts)], [target], options)
+        source = detection.language_code
+
+    async def resolve(order: Order, sentences: Sequence[Sequence[str]], _: Call) -> list[Resolved]:
+        if not translator.router.reads_sections(order.recipe.route):
+            return await translator.resolver.resolve(order, sentences, call)
+        grouped = _by_section(sentences, sections)
+        readings[:] = await _read(translator, order, grouped, call)
+        tasks = [
+            asyncio.create_task(translator.resolver.resolve(_within(order, reading), some, call))
+            for reading, some in zip(readings, grouped, strict=True)
+        ]
+        try:
+            return list(chain.from_iterable(await asyncio.gather(*tasks)))
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    results = await translator.translate_from(
+        source, target, texts, options, api.PRIORITY_BULK, call, resolve
+    )
+    for result in results:
+        if detection and result.HasField("translation"):
+            result.translation.detection.CopyFrom(detection)
+    answers = zip(_by_section(results, sections), readings, strict=True)
+    return api.TranslateSectionsResponse(
+        sections=[api.SectionResult(results=some, topic=_topic(read)) for some, read in answers],
+    )
+
+
+async def classify_sections(
+    translator: Translator, request: api.ClassifySectionsRequest, call: Call
+) -> api.ClassifySectionsResponse:
+    texts, options = _texts(translator, request.sections), request.options
+    check_options(options)
+    route = translator.router.reader(request.language_code, options.model)
+    is_html = options.format == api.FORMAT_HTML
+    sentences = await asyncio.to_thread(
+        lambda: [Document(text, route.source, is_html, ()).sentences for text in texts]
+    )
+    recipe, priority = (
+        Recipe(call.caller.tenant, route, 0, 1),
+        options.priority or api.PRIORITY_BULK,
+    )
+    order = Order(recipe, False, priority, not options.no_store)
+    readings = await _read(translator, order, _by_section(sentences, request.sections), call)
+    return api.ClassifySectionsResponse(
+        topics=[_topic(reading) or api.Topic() for reading in readings],
+        model=route.model,
+        model_version=route.version,
+    )
+
+
+def _texts(translator: Translator, sections: Sequence[api.Section]) -> list[str]:
+    """A section cannot do without one of its texts, so one that is too large fails the call."""
+    texts = [text for section in sections for text in section.texts or [""]]
+    for result in translator.check_size(texts).values():
+        raise invalid(result.error.reason, result.error.message)
+    return [text for section in sections for text in section.texts]
+
+
+def _by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[list[Item]]:
+    remaining = iter(items)
+    return [list(islice(remaining, len(section.texts))) for section in sections]
+
+
+async def _read(
+    translator: Translator, order: Order, sections: Sequence[Sequence[Sequence[str]]], call: Call
+) -> list[Output]:
+    """Each section is given as its texts' sentences. One that has none gives an empty output."""
+    wholes = ["\n".join(" ".join(s.split()) for text in each for s in text) for each in sections]
+    for number, whole in enumerate(wholes, 1):
+        if len(whole) > MAX_SECTION_CHARACTERS:
+            raise invalid(
+                "SECTION_TOO_LARGE",
+                f"Section {number} has {len(whole)} characters and the limit is "
+                f"{MAX_SECTION_CHARACTERS}; split it.",
+            )
+    recipe = Recipe(order.recipe.tenant, order.recipe.route, 0, 1, TASK_SECTION)
+    reading = Order(recipe, False, order.priority, order.store)
+    [found] = await translator.resolver.resolve(reading, [list(filter(None, wholes))], call)
+    outputs = {"": Output()}
+    for whole, outcome in found.outcomes.items():
+        if isinstance(outcome, RefusalError):
+            raise outcome
+        outputs[whole] = outcome.output
+    return [outputs[whole] for whole in wholes]
+
+
+def _within(order: Order, reading: Output) -> Order:
+    context = base64.b64encode(reading.context).decode()
+    return order._replace(recipe=order.recipe._replace(context=context))
+
+
+def _topic(reading: Output) -> api.Topic | None:
+    best = reading.hypotheses[0] if reading.hypotheses else None
+    return api.Topic(name=best.text, probability=math.exp(best.score)) if best else None
