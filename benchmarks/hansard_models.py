@@ -1,11 +1,19 @@
-"""Trains the LSTM and the small Transformer on the Hansards, for a fixed time on one core."""
+"""Trains the LSTM and the small Transformer on the Hansards, and serves them beside others."""
 
 import argparse
 import logging
+import statistics
 import time
 from pathlib import Path
 
+from benchmarks.isolation import print_table
+from benchmarks.serving import service
+from benchmarks.training import PACKS, write_lines
+from dragoman.client import Client
+from dragoman.neural.settings import DEFAULT_MODEL
 from dragoman.neural.trained.description import Shape
+from dragoman.pool.text_files import read_lines
+from dragoman.quality.scores import evaluate
 from dragoman.training.neural.recipe import Data, train_network
 from dragoman.training.neural.sections import SectionedText
 from dragoman.training.neural.settings import Budget, Recipe
@@ -31,6 +39,58 @@ def train(arguments):
         train_network(workspace, data, output, recipe, budget, time.process_time)
 
 
+def served(model, sources, beam):
+    """Through gRPC and Redis: the translations, their number a second, and one's milliseconds."""
+    options = {"source": "en", "target": "fr", "beam_size": beam, "no_store": True}
+    with service(model, 2) as (_, gateway, _), Client(gateway.address) as client:
+        times = []
+        for text in sources[:: len(sources) // 60]:
+            started = time.perf_counter()
+            client.translate([text], **options)
+            times.append(time.perf_counter() - started)
+        started = time.perf_counter()
+        found = dict(client.translate_stream(enumerate(sources), **options))
+        rate = len(sources) / (time.perf_counter() - started)
+    return [found[n].text for n in range(len(sources))], rate, 1000 * statistics.median(times)
+
+
+def tokenised_bleu(hypotheses, references):
+    """As multi-bleu.perl has it, after Moses' tokeniser, with case."""
+    from sacrebleu import BLEU
+    from sacremoses import MosesTokenizer
+
+    split = MosesTokenizer("fr").tokenize
+    sides = [
+        [split(x, escape=False, return_str=True) for x in xs] for xs in (hypotheses, references)
+    ]
+    metric = BLEU(tokenize="none", force=True)
+    return metric.corpus_score(sides[0], sides[1:], n_bootstrap=1000)
+
+
+def report(arguments):
+    sources, references = (
+        list(read_lines(arguments.data / "hansard" / f"{arguments.split}.{x}"))
+        for x in ("en", "fr")
+    )
+    models = {"phrase pack": PACKS / "hansard-en-fr", "t5-small": DEFAULT_MODEL}
+    models |= {name: arguments.models / f"hansard-{name}" for name in ("lstm", "transformer")}
+    names = arguments.only or list(models)
+    runs = [served(models[name], sources, arguments.beam) for name in names]
+    systems = [run[0] for run in runs]
+    cased, lower = (evaluate(systems, [references], lowercase=each) for each in (False, True))
+    rows = []
+    for name, (texts, rate, milliseconds), (bleu, chrf), (low, _) in zip(
+        names, runs, cased, lower, strict=True
+    ):
+        write_lines(arguments.models / f"{name}.{arguments.split}.{arguments.beam}.fr", texts)
+        tokenised = tokenised_bleu(texts, references)
+        scores = [f"{each.value:.2f} ± {each.margin:.2f}" for each in (bleu, low, chrf)]
+        scores.append(f"{tokenised.score:.2f} ± {tokenised._ci:.2f}")
+        rows.append([name, *scores, bleu.p_value, f"{rate:.0f}", f"{milliseconds:.1f}"])
+    header = ["BLEU", "lower-cased", "chrF", "tokenised", "p against the first", "a second", "ms"]
+    print_table([f"beam {arguments.beam}", *header], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -40,6 +100,11 @@ def main():
     command.add_argument("architecture", choices=["lstm", "gru", "transformer"])
     command.add_argument("--minutes", type=float, default=90)
     command.set_defaults(run=train)
+    command = commands.add_parser("report")
+    command.add_argument("--beam", type=int, default=4)
+    command.add_argument("--split", choices=["dev", "test"], default="test")
+    command.add_argument("--only", nargs="+")
+    command.set_defaults(run=report)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

@@ -36,6 +36,7 @@ CARD = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUD
 
 def seeded(kind, topics=()):
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     shape = Shape(width=48, embedding=20, heads=2, **SHAPES[kind])
     description = Description(source="en", target="fr", topics=topics, vocabulary=300, shape=shape)
     network = Network(description)
@@ -123,15 +124,17 @@ def test_a_loss_does_not_depend_on_padding_or_grouping(kind):
         objective(Group([np.array([row]) for row in range(*made.starts[n : n + 2])], np.array([n])))
         for n in range(3)
     ]
-    assert together.loss == pytest.approx(sum(each.loss for each in alone), rel=1e-5)
+    assert together.loss.item() == pytest.approx(sum(each.loss.item() for each in alone), rel=1e-5)
     assert together.weight == 17 + 2 * 8
 
 
 def test_a_sampled_softmax_estimates_the_full_one():
     objective = Objective(seeded("lstm")[1], examples([(4, 6)] * 5, [1] * 5))
     group = Group([np.arange(5)])
-    full, objective.chances = objective(group).loss, torch.linspace(0.2, 0.6, 300)
-    assert np.mean([objective(group).loss for _ in range(30)]) == pytest.approx(full, rel=0.01)
+    full, objective.chances = objective(group).loss.item(), torch.linspace(0.2, 0.6, 300)
+    assert np.mean([objective(group).loss.item() for _ in range(30)]) == pytest.approx(
+        full, rel=0.01
+    )
 
 
 def test_a_vocabulary_changes_no_character(tmp_path):

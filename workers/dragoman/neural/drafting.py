@@ -15,6 +15,7 @@ from dragoman.neural.tokenizer import Tokenizer
 
 _LONGEST = 4
 _WORDS = 60_000
+_FIRST_CODE = 0x10000  # above all white space and surrogates
 _WORTH_A_ROW = 0.15  # the chance of being right at which a guess pays for itself
 
 
@@ -22,12 +23,13 @@ class WordDrafter:
     def __init__(self, tokenizer: Tokenizer, language: str | None) -> None:
         """With no language it only copies."""
         self._tokenizer = tokenizer
-        self._endings: dict[tuple[int, ...], tuple[int, ...]] = {}
+        self._endings: dict[str, str] = {}
         if language:
             digest = hashlib.sha256(json.dumps(tokenizer.target_ids).encode()).hexdigest()[:16]
-            name = f"drafts/{language}-{digest}.json"
+            name = f"drafts/{language}-{digest}.txt"
             stored = cached_file(name, lambda file: self._write(language, file)).read_bytes()
-            self._endings = {tuple(start): tuple(rest) for start, rest in json.loads(stored)}
+            parts = iter(stored.decode().split())
+            self._endings = dict(zip(parts, parts, strict=True))
 
     def __call__(self, source: Sequence[int], written: Sequence[int]) -> Sequence[int]:
         starts, first = self._tokenizer.word_starts, len(written) - 1
@@ -41,7 +43,7 @@ class WordDrafter:
                 # Past the word's end only one token is guessed, as for the second part of a name.
                 size = next((i for i, token in enumerate(rest) if token in starts), len(rest))
                 return [token for token in rest[: size + 1] if token >= 0]
-        return self._endings.get(word, ())
+        return [ord(each) - _FIRST_CODE for each in self._endings.get(_as_text(word), "")]
 
     def _write(self, language: str, file: BinaryIO) -> None:
         import wordfreq
@@ -65,5 +67,10 @@ class WordDrafter:
                 if token < 0 or chance < _WORTH_A_ROW:
                     break
                 rest.append(token)
-            endings += [(start, rest)] if rest else []
-        file.write(json.dumps(endings).encode())
+            endings += [_as_text(start), _as_text(rest)] if rest else []
+        file.write(" ".join(endings).encode())
+
+
+def _as_text(tokens: Sequence[int]) -> str:
+    """A character for each token. A table of strings loads many times faster than one of tuples."""
+    return "".join([chr(_FIRST_CODE + token) for token in tokens])
