@@ -129,7 +129,7 @@ def main():
         with contextlib.ExitStack() as stack:
             purge = stack.enter_context(Client(server.address)).purge_cache
             for name, way in ways(
-                server.address, server.logged(r"at (http\S+)\n")[1], stack
+                server.address, server.logged(r"API are at (http\S+)\n")[1], stack
             ).items():
                 if not re.search(arguments.only, name):
                     continue

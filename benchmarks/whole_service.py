@@ -80,10 +80,8 @@ async def climb(name, address, traffic, first_rate, seconds, earlier_queries):
         await client.translate(list(set(traffic.queries(earlier_queries))), **PAIR)
         for rate in (first_rate * 1.25**step for step in itertools.count()):
             queries, documents, hits = await offer(client, traffic, rate, seconds)
-            print(
-                f"{name}: {rate:.1f} a second, p99 {queries:.2f} and {documents:.1f} s, {hits:.0%} cached",
-                flush=True,
-            )
+            figures = f"p99 {queries:.2f} and {documents:.1f} s, {hits:.0%} cached"
+            print(f"{name}: {rate:.1f} a second, {figures}", flush=True)
             if queries > QUERY_P99 or documents > DOCUMENT_P99:
                 return carried
             carried = rate

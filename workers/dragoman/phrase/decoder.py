@@ -1,5 +1,6 @@
 """Translates tokenised sentences with any of the five searches. Safe to share between threads."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
@@ -11,7 +12,7 @@ from dragoman.phrase.description import SearchSettings
 from dragoman.phrase.model import Model
 from dragoman.phrase.search import chart, mcmc
 from dragoman.phrase.search.heap import NONE
-from dragoman.phrase.search.k_best import Derivation, Edge, derive, k_best
+from dragoman.phrase.search.k_best import Derivation, Edge, best_first, derive, k_best
 from dragoman.phrase.search.minimum_risk import expected_bleu
 from dragoman.phrase.search.options import Sentence, collect, lookup_of
 from dragoman.phrase.search.scoring import Problem, costs_of
@@ -106,18 +107,18 @@ class Decoder:
     def _parse(self, sentence: Sentence, n_best: int) -> list[Derivation]:
         marked = Sentence(*(np.array([BEGIN, *words, END], np.int32) for words in sentence))
         items, goals = chart.parse(self._grammar, marked, self.settings.pop_limit)
-        fields = items[["score", "rule", "start", "end", "arity", "sibling"]]
+        fields = items[["score", "rule", "start", "end", "arity"]]
         targets, passed = self.model.table.rules.targets, marked.passed.tolist()
 
-        def edges(index: int) -> Iterator[Edge]:
-            while index != NONE:
-                score, rule, start, end, arity, sibling = fields[index].item()
+        def edges(item: int) -> Iterator[Edge]:
+            for index in best_first(items, item) if n_best > 1 else [item]:
+                score, rule, start, end, arity = fields[index].item()
                 target = targets.row(rule) if rule >= 0 else [passed[start]]
                 yield Edge(score, items[index]["tails"][:arity].tolist(), target, rule, start, end)
-                index = sibling if n_best > 1 else NONE
 
         if goals:
-            return k_best(edges, [edge for goal in goals for edge in edges(goal)], n_best)
+            ways = heapq.merge(*map(edges, goals), key=lambda edge: -edge.score)
+            return k_best(edges, ways, n_best)
         # The grammar has no way to join these words, so every one passes through.
         inner = range(1, len(passed) - 1)
         words = [derive(0.0, Edge(0.0, (), [passed[i]], -1, i, i + 1), ()) for i in inner]
@@ -126,12 +127,12 @@ class Decoder:
 
 
 def _n_best(problem: Problem, stacks: Stacks, count: int) -> list[Derivation]:
-    def edges(index: int) -> Iterator[Edge]:
-        while index != NONE:
-            score, *_, option, parent, _, index = stacks.hypotheses[index].item()
+    def edges(hypothesis: int) -> Iterator[Edge]:
+        for index in best_first(stacks.hypotheses, hypothesis):
+            score, *_, option, parent, _, _ = stacks.hypotheses[index].item()
             yield _phrase_edge(problem, option, score, parent) if option else _START
 
-    return k_best(edges, list(edges(stacks.goal)), count)
+    return k_best(edges, edges(stacks.goal), count)
 
 
 def _chain(problem: Problem, options: Iterable[int], score: float) -> Derivation:

@@ -104,7 +104,7 @@ class PhraseEngine:
         """Scored by log probability. A converted pack has no word table, so it is decoded."""
         model, [spelling] = self._decoder.model, self._text.for_tables([word])
         if word_table.OFFSETS in model.extras:
-            entries = word_table.translations_of(model, spelling)
+            entries = word_table.translations_of(model, spelling, MAX_BEAM_SIZE)
             scored = [([each.word], math.log(each.probability)) for each in entries]
         else:
             found = [

@@ -29,14 +29,14 @@ def arrays_of(sources: Longs, targets: Longs, counts: Longs, words: int) -> dict
     }
 
 
-def translations_of(model: Model, word: str) -> list[WordTranslation]:
-    """`word` is as in the tables. There are none for a pack that was converted and not trained."""
+def translations_of(model: Model, word: str, most: int | None = None) -> list[WordTranslation]:
+    """Best first. `word` is as in the tables. A pack that was converted has none."""
     index, offsets = model.vocabulary.find(word), model.extras.get(OFFSETS)
     if index is None or offsets is None or index + 1 >= len(offsets):
         return []
     entries = slice(offsets[index], offsets[index + 1])
-    targets, counts = (model.extras[name][entries].tolist() for name in (TARGETS, COUNTS))
-    total = sum(counts)
+    targets, counts = (model.extras[name][entries][:most].tolist() for name in (TARGETS, COUNTS))
+    total = model.extras[COUNTS][entries].sum().item()
     return [
         WordTranslation(model.word(target).strip(JOINER), count / total, count)
         for target, count in zip(targets, counts, strict=True)

@@ -8,7 +8,13 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from dragoman.phrase.arrays import Records
+from dragoman.phrase.search.heap import NONE
+
 _ROOT = -1
+
+# Its cost, its edge, a rank for each tail, and the first tail that it may vary.
+_Candidate = tuple[float, int, tuple[int, ...], int]
 
 
 class Edge(NamedTuple):
@@ -31,20 +37,33 @@ class Derivation(NamedTuple):
 
 class _Node:
     def __init__(self, edges: Iterable[Edge]) -> None:
-        self.edges = list(edges)
+        self._unread = iter(edges)
+        self.edges: list[Edge] = []
         self.found: list[Derivation] = []
         self.spelled: set[tuple[int, ...]] = set()
-        # A candidate is its cost, its edge, a rank for each tail, and the first tail it may vary.
-        self.heap = [
-            (-edge.score, i, (0,) * len(edge.tails), 0) for i, edge in enumerate(self.edges)
-        ]
-        heapq.heapify(self.heap)
-        self.unexpanded: tuple[float, int, tuple[int, ...], int] | None = None
+        self.heap: list[_Candidate] = []
+        self.unexpanded: _Candidate | None = None
+        self.read_edge()
+
+    def read_edge(self) -> None:
+        if edge := next(self._unread, None):
+            heapq.heappush(self.heap, (-edge.score, len(self.edges), (0,) * len(edge.tails), 0))
+            self.edges.append(edge)
+
+
+def best_first(items: Records, first: int) -> Iterator[int]:
+    """An item, and then its siblings, the worse ways to the same state, by falling score."""
+    yield first
+    following, chain = items["sibling"].item, list[int]()
+    while (first := following(first)) != NONE:
+        chain.append(first)
+    yield from sorted(chain, key=items["score"].item, reverse=True)
 
 
 def k_best(
-    edges: Callable[[int], Iterable[Edge]], goals: Sequence[Edge], k: int
+    edges: Callable[[int], Iterable[Edge]], goals: Iterable[Edge], k: int
 ) -> list[Derivation]:
+    """Edges come best first, and are read only as they are needed."""
     nodes = {_ROOT: _Node(goals)}
 
     def search(node: _Node, count: int) -> Iterator[tuple[int, int]]:
@@ -53,6 +72,8 @@ def k_best(
             if node.unexpanded:
                 cost, index, ranks, first = node.unexpanded
                 node.unexpanded = None
+                if not any(ranks):
+                    node.read_edge()
                 for axis in range(first, len(ranks)):
                     tail, rank = node.edges[index].tails[axis], ranks[axis]
                     yield tail, rank + 2
