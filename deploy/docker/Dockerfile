@@ -1,7 +1,7 @@
 # Three images. From the top of the checkout:
-#   docker build -f deploy/docker/Dockerfile --target gateway    -t dragoman-gateway:0.2.0 .
-#   docker build -f deploy/docker/Dockerfile --target worker-cpu -t dragoman-worker-cpu:0.2.0 .
-#   docker build -f deploy/docker/Dockerfile --target worker-gpu -t dragoman-worker-gpu:0.2.0 .
+#   docker build -f deploy/docker/Dockerfile --target gateway    -t dragoman-gateway:0.3.0 .
+#   docker build -f deploy/docker/Dockerfile --target worker-cpu -t dragoman-worker-cpu:0.3.0 .
+#   docker build -f deploy/docker/Dockerfile --target worker-gpu -t dragoman-worker-gpu:0.3.0 .
 FROM python:3.11-slim-bookworm AS base
 RUN useradd --uid 10001 --user-group --create-home dragoman \
     && install --directory --owner dragoman --group dragoman /cache \

@@ -22,6 +22,7 @@ from dragoman.training.neural.batches import Batcher, Group
 from dragoman.training.neural.examples import Examples
 from dragoman.training.neural.model_folder import write_network
 from dragoman.training.neural.objective import Objective
+from dragoman.training.neural.sections import monolingual_sections
 from dragoman.training.neural.topics import Topics
 from dragoman.training.neural.vocabulary import learn_vocabulary
 
@@ -141,7 +142,7 @@ def test_a_vocabulary_changes_no_character(tmp_path):
     from sentencepiece import SentencePieceProcessor
 
     pieces = SentencePieceProcessor(str(learn_vocabulary(["ten square metres"], 300, tmp_path, 1)))
-    assert pieces.decode(pieces.encode("10\u00a0m²，™ 🙂")) == "10 m²，™ 🙂"
+    assert pieces.decode(pieces.encode("10\u00a0m²，™ 🙂 e\u0301")) == "10 m²，™ 🙂 é"
     with pytest.raises(SetupError, match="raise --vocabulary"):
         learn_vocabulary([chr(0x4E00 + n) for n in range(200)], 300, tmp_path, 1)
 
@@ -168,6 +169,21 @@ def test_topics_from_a_spreadsheet(tmp_path):
     )
     topics = Topics.read(str(path))
     assert (topics.of("Common side-effects"), topics.of("Dose")) == ("risks", None)
+    path.write_text("topic,heading\nplaces,cafe\u0301\n")
+    assert Topics.read(str(path)).of("Le CAFÉ") == "places"
     path.write_text("Dose;use\nStorage;\n")
     with pytest.raises(SetupError, match="line 2"):
         Topics.read(str(path))
+
+
+def test_sections_outlast_a_header_blank_rows_and_changes_of_case(tmp_path):
+    rows = (
+        "Title\tHeading\tText",
+        "Ada\tLife\tOne.",
+        "\t\t",
+        "ADA \tlife\tTwo.",
+        "Bob\tLife\tThree.",
+    )
+    (path := tmp_path / "sections.tsv").write_text("\n".join(rows))
+    found = monolingual_sections(path, "en", None, None, Topics())
+    assert [(len(each.pairs), each.topic) for each in found] == [(2, "life"), (1, "life")]

@@ -92,3 +92,10 @@ def test_cleaning_counts_what_it_drops(tmp_path, caplog):
     spelled = [corpus.words[corpus.usual_case[word]] for word in corpus.target.values]
     assert spelled == ["à", "Paris", "￭,", "l'￭", "été", "￭."]
     assert len(corpus.monolingual.lengths) == 3
+
+
+def test_a_cell_with_line_breaks_is_one_text_and_a_stray_quote_is_text(tmp_path):
+    rows = '"a\nb"\tc', 'd\t"e\n\n""f"""', 'g\t"h', 'i"\tj'
+    (path := tmp_path / "corpus.tsv").write_text("\n".join(rows))
+    found = {n: pair for n, pair in enumerate(ParallelText((path,), "en", "fr"), 1) if any(pair)}
+    assert found == {1: ("a b", "c"), 3: ("d", 'e  "f"'), 6: ("g", '"h'), 7: ('i"', "j")}

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -108,14 +107,10 @@ def build(
     settings = recipe.RecipeSettings()
     settings = settings.but(embedding=settings.embedding.but(**options), **own)
     seeds = pairs.read_pairs(seed_dictionary) if seed_dictionary else None
-    folder = work or work_folder(Path(output))
     _require_apart([output], [source_text, target_text, seed_dictionary, *(vectors or ())])
-    with files.writing(output) as file:
-        pairs.write_pairs(
-            recipe.build_dictionary(first, second, folder, seeds, settings), file, True
-        )
-    if work is None:
-        shutil.rmtree(folder)
+    with work_folder(Path(output), work) as folder, files.writing(output) as file:
+        found = recipe.build_dictionary(first, second, folder, seeds, settings)
+        pairs.write_pairs(found, file, True)
 
 
 @dictionary.command()

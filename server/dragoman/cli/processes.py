@@ -164,9 +164,10 @@ def _open_engines(settings: Settings) -> list[Engine]:
 def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
     _log.info("Loading %s", model.path)
     path = Path(model.path).expanduser()
-    if path.is_file():
+    if path.is_file() or any((path / name).exists() for name in ("moses.ini", "joshua.config")):
         raise SetupError(
-            f"{path} is a file; serve a folder, which `dragoman pack convert` can make."
+            f"{path} is not a checkpoint's folder or a pack; `dragoman pack convert` makes a pack "
+            "of a Moses or Joshua model."
         )
     if (path / "pack.json").exists():
         from dragoman.phrase.engine import PhraseEngine

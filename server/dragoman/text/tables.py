@@ -8,6 +8,7 @@ from typing import Any
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines
+from dragoman.text.detection import language_name
 
 Row = tuple[int, list[str]]  # with its line
 
@@ -72,10 +73,5 @@ def find_header(rows: Sequence[Row], *languages: str) -> tuple[list[int], int]:
 
 
 def _language_names(code: str) -> set[str]:
-    from lingua import Language
-
     base = code.lower().partition("-")[0]
-    names = {
-        each.name.lower() for each in Language.all() if each.iso_code_639_1.name.lower() == base
-    }
-    return (names | {base, code.lower().replace("-", " ")}) - {""}
+    return {language_name(base).lower(), base, code.lower().replace("-", " ")} - {""}

@@ -1,6 +1,7 @@
 """Reads sentence pairs from two aligned files, a TSV or a TMX file, plain or compressed."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +21,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING = {"bpt", "ept", "it", "ph", "ut"}  # TMX elements that hold codes, not text
 _SAMPLE = 10_000
+_LINES_IN_A_CELL = 20
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class ParallelText:
     def _tsv(self) -> Iterator[Pair]:
         first, second = self.columns or (1, 2)
         has_tabs = False
-        for number, line in enumerate(read_lines(self.paths[0]), 1):
+        for number, line in enumerate(
+            _whole_rows(read_lines(self.paths[0]), max(first, second)), 1
+        ):
             cells = line.split("\t")
             has_tabs = has_tabs or len(cells) > 1
             if line.strip() and not has_tabs:
@@ -99,6 +103,34 @@ class ParallelText:
                         body.clear()
         except (ElementTree.ParseError, OSError, EOFError, LookupError, ValueError) as error:
             raise SetupError(f"Cannot read {self.paths[0]} ({error}); check the file.") from error
+
+
+def _whole_rows(lines: Iterator[str], columns: int) -> Iterator[str]:
+    """Joins the lines of a quoted cell with line breaks in it, and leaves blank lines after them.
+
+    A corpus may have a stray quote anywhere, so lines are joined only if they make just one row.
+    """
+    ahead = deque[str]()
+    while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
+        if line.count('"') % 2 and line.rpartition("\t")[2].startswith('"'):
+            ahead.extend(islice(lines, _LINES_IN_A_CELL - len(ahead)))
+            joined = line
+            for index, following in enumerate(ahead):
+                cells = (joined := f"{joined} {following}").split("\t")
+                if len(cells) > columns:
+                    break
+                quoted = [cell for cell in cells if cell.startswith('"')]
+                if len(cells) == columns and all(map(_QUOTED.fullmatch, quoted)):
+                    line = "\t".join(_bare(cell) for cell in cells)
+                    for taken in range(index + 1):
+                        ahead[taken] = ""
+                    break
+        columns = max(columns, line.count("\t") + 1)
+        yield line
+
+
+def _bare(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
 
 
 def unquoted(*cells: str) -> Pair:

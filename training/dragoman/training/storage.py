@@ -64,17 +64,18 @@ class Workspace:
         self._lock.close()
 
 
-def work_folder(output: Path) -> Path:
-    return output.resolve().with_name(f"{output.resolve().name}.work")
+@contextlib.contextmanager
+def work_folder(output: Path, work: Path | None) -> Iterator[Path]:
+    """A folder that was not asked for is removed, once the work has succeeded."""
+    yield (folder := work or output.resolve().with_name(f"{output.resolve().name}.work"))
+    if work is None:
+        shutil.rmtree(folder)
 
 
 @contextlib.contextmanager
 def workspace_for(output: Path, work: Path | None) -> Iterator[Workspace]:
-    """A folder that was not asked for is removed, once the work has succeeded."""
-    with contextlib.closing(Workspace(work or work_folder(output))) as workspace:
+    with work_folder(output, work) as folder, contextlib.closing(Workspace(folder)) as workspace:
         yield workspace
-        if work is None:
-            shutil.rmtree(workspace.folder)
 
 
 def fingerprint(*paths: Path) -> list[str]:

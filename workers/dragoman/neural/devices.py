@@ -22,11 +22,8 @@ def open_device(
     settings: DeviceSettings, model_digest: str, graphs: bool = True
 ) -> tuple[Ops[Any], list[Capacity]]:
     """Without `graphs`, a card runs torch's plain operations, which any model's layers have."""
-    device, precision = settings.device, settings.precision
-    if device == "auto":
-        device = "cuda" if precision != "int8" and _has_cuda() else "cpu"
-    elif device == "cuda" and not _has_cuda():
-        raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
+    asked, precision = settings.device, settings.precision
+    device = "cpu" if (asked, precision) == ("auto", "int8") else find_device(asked)
     threads = thread_count(settings)
     if device == "cpu" and precision in ("auto", "int8"):
         from dragoman.neural.cpu.ops import CpuOps
@@ -43,6 +40,14 @@ def open_device(
     from dragoman.neural.cuda.ops import CudaOps
 
     return CudaOps(device, name, threads, CudaRuntime()), _CUDA_CAPACITIES
+
+
+def find_device(asked: str) -> str:
+    if asked != "cpu" and _has_cuda():
+        return "cuda"
+    if asked == "cuda":
+        raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
+    return "cpu"
 
 
 def _has_cuda() -> bool:

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from dragoman.native.cores import usable_cores
+from dragoman.neural.devices import find_device
 from dragoman.neural.trained.description import Description
 from dragoman.neural.trained.network import Network
-from dragoman.pool.errors import SetupError
 from dragoman.training.neural.batches import Batcher, Step
 from dragoman.training.neural.examples import Examples
 from dragoman.training.neural.objective import Objective, sampling_chances
@@ -69,10 +69,7 @@ class Learner:
 
 
 def choose_device(budget: Budget) -> tuple[str, torch.dtype]:
-    has_card = torch.cuda.is_available()
-    if budget.device == "cuda" and not has_card:
-        raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
-    device = "cuda" if has_card and budget.device != "cpu" else "cpu"
+    device = find_device(budget.device)
     if budget.precision != "auto":
         return device, getattr(torch, budget.precision)
     if device == "cuda":

@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from safetensors.torch import save
 
 from dragoman.neural.trained.description import VOCABULARY_FILE, Description
 from dragoman.pool.errors import SetupError
+from dragoman.pool.whole_files import whole_folder
 from dragoman.training.neural.checkpoints import Point, Weights
 
 _FILES = {"config.json", "model.safetensors", VOCABULARY_FILE, "curve.csv", "curve.png"}
@@ -37,16 +37,15 @@ def write_model(
 ) -> None:
     """The folder appears only when it is whole."""
     require_room(path := path.resolve())
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
-            write_network(draft := Path(scratch, "new"), description, vocabulary, weights)
-            _write_curve(draft, curve)
-            if path.exists():
-                path.rename(Path(scratch, "old"))
-            draft.rename(path)
-    except OSError as error:
-        raise SetupError(f"Cannot write {path} ({error.strerror}); check the path.") from error
+    with whole_folder(path, _swap) as draft:
+        write_network(draft, description, vocabulary, weights)
+        _write_curve(draft, curve)
+
+
+def _swap(draft: Path, path: Path) -> None:
+    if path.exists():
+        path.rename(draft.with_name(f"{draft.name}.old"))
+    draft.rename(path)
 
 
 def _write_curve(folder: Path, curve: Sequence[Point]) -> None:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines
 from dragoman.training.neural.examples import Section
-from dragoman.training.neural.topics import Topics
+from dragoman.training.neural.topics import Topics, words_of
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.storage import fingerprint
+
+_HEADER_NAMES = {"heading", "section", "topic", "label"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,13 @@ class SectionedText:
             return
         places = replace(self.text, columns=self.section_columns)
         rows = (row for row in zip(places, self.text, strict=True) if row[1][0].strip())
-        topic_of = cache(self.topics.of)
-        for (_, heading), group in groupby(rows, lambda row: tuple(map(str.strip, row[0]))):
-            pairs = [(left, "" if self.is_monolingual else right) for _, (left, right) in group]
-            yield Section(pairs, topic_of(heading))
+        topic_of, plain = cache(self.topics.of), lru_cache(8)(words_of)
+        groups = groupby(rows, lambda row: tuple(map(plain, row[0])))
+        for number, ((_, name), group) in enumerate(groups):
+            headings, pairs = zip(*group, strict=True)
+            if number or len(pairs) > 1 or name not in _HEADER_NAMES:
+                pairs = tuple((left, "") for left, _ in pairs) if self.is_monolingual else pairs
+                yield Section(pairs, topic_of(headings[0][1]))
 
 
 def monolingual_sections(

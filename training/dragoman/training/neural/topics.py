@@ -1,14 +1,17 @@
 """Groups the headings of sections into topics."""
 
-import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
+
+import regex
 
 from dragoman.pool.errors import SetupError
 from dragoman.text.tables import read_rows
 
 _BUILT_IN = {"biography": Path(__file__).with_name("biography_topics.tsv")}
 _ANY = "*"
+_HEADER = ["heading", "topic"]
 
 
 class Topics(NamedTuple):
@@ -19,12 +22,14 @@ class Topics(NamedTuple):
     @classmethod
     def read(cls, name: str) -> "Topics":
         rows = [row for row in read_rows(_BUILT_IN.get(name, Path(name))) if row[1][0][:1] != "#"]
+        order = -1 if rows and list(map(words_of, rows[0][1][:2])) == _HEADER[::-1] else 1
         rules = []
         for line, cells in rows:
-            if len(cells) < 2 or not (_words(cells[0]) or cells[0] == _ANY) or not cells[1]:
+            heading, topic = [*cells, ""][:2][::order]
+            if not (words_of(heading) or heading == _ANY) or not topic:
                 raise SetupError(f"{name}, line {line}: give a heading's words, and then a topic.")
-            if (_words(cells[0]), cells[1].lower()) != ("heading", "topic"):
-                rules.append((_words(cells[0]) or _ANY, cells[1].lower()))
+            if [words_of(heading), words_of(topic)] != _HEADER:
+                rules.append((words_of(heading) or _ANY, topic.lower()))
         if not rules:
             raise SetupError(f"{name} is empty; give a heading's words and a topic in each row.")
         return cls(tuple(rules))
@@ -32,14 +37,14 @@ class Topics(NamedTuple):
     def of(self, heading: str) -> str | None:
         """By the first rule that fits the innermost of the headings, which a bar separates."""
         if not self.rules:
-            return " ".join(heading.lower().split()) or None
+            return words_of(heading) or None
         for part in reversed(heading.split("|")):
-            padded = f" {_words(part)} "
+            padded = f" {words_of(part)} "
             for words, topic in self.rules:
                 if f" {words} " in padded:
                     return topic
         return dict(self.rules).get(_ANY)
 
 
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.casefold()))
+def words_of(text: str) -> str:
+    return " ".join(regex.findall(r"\w+", unicodedata.normalize("NFKC", text).lower()))

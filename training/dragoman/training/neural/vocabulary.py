@@ -1,7 +1,7 @@
 """Learns one SentencePiece vocabulary for both languages."""
 
-import sys
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sentencepiece import SentencePieceTrainer
@@ -12,10 +12,7 @@ from dragoman.pool.errors import SetupError
 
 def learn_vocabulary(sentences: Sequence[str], size: int, folder: Path, threads: int) -> Path:
     """A rare character is spelled in bytes, so no text is unknown."""
-    # The usual NFKC rules would have the model write m2 for m², and Latin commas in Chinese.
-    spaces = (code for code in range(sys.maxunicode) if chr(code).isspace() and code != 0x20)
-    rules = folder / "rules.tsv"
-    rules.write_text("".join(f"{code:X}\t20\n" for code in spaces) + "2019\t27\n")
+    (rules := folder / "rules.tsv").write_text("".join(_rules()))
     try:
         with (folder / VOCABULARY_FILE).open("wb") as file:
             SentencePieceTrainer.train(
@@ -42,6 +39,20 @@ def learn_vocabulary(sentences: Sequence[str], size: int, folder: Path, threads:
             f"A vocabulary of {size} cannot hold the corpus's characters; raise --vocabulary."
         ) from error
     return _without_paths(folder / VOCABULARY_FILE)
+
+
+def _rules() -> Iterator[str]:
+    """Plain spaces and apostrophes, and composed accents.
+
+    The usual NFKC rules would have the model write m2 for m², and Latin commas in Chinese.
+    """
+    yield "2019\t27\n"
+    for code in range(0x10000):
+        apart = unicodedata.normalize("NFD", character := chr(code))
+        if character.isspace() and character != " ":
+            yield f"{code:X}\t20\n"
+        elif apart != character == unicodedata.normalize("NFC", apart):
+            yield " ".join(f"{ord(each):X}" for each in apart) + f"\t{code:X}\n"
 
 
 def _without_paths(path: Path) -> Path:

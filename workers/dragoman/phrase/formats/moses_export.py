@@ -1,7 +1,6 @@
 """Writes a phrase-based model as Moses' text files."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from dragoman.phrase.formats import spelling
 from dragoman.phrase.formats.arpa import write_arpa
 from dragoman.phrase.model import Model
 from dragoman.pool.errors import SetupError
+from dragoman.pool.whole_files import whole_folder
 
 _CHUNK = 1 << 18
 
@@ -30,17 +30,10 @@ def export_moses(model: Model, folder: Path) -> None:
         raise SetupError(f"{folder} exists and is not an empty folder; choose another path.")
     if description.dialect == "joshua":
         _log.warning("Moses treats unknown words and the last jump differently from Joshua.")
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as parent:
-            draft = Path(parent, "moses")
-            draft.mkdir()
-            _write_files(model, draft)
-            ini = _ini(description, folder, model.lm.order, len(model.table.rules.reordering) > 0)
-            (draft / "moses.ini").write_text("\n".join(ini) + "\n", "utf-8")
-            draft.replace(folder)
-    except OSError as error:
-        raise SetupError(f"Cannot write {folder} ({error.strerror}); check the path.") from error
+    with whole_folder(folder) as draft:
+        _write_files(model, draft)
+        ini = _ini(description, folder, model.lm.order, len(model.table.rules.reordering) > 0)
+        (draft / "moses.ini").write_text("\n".join(ini) + "\n", "utf-8")
 
 
 def _write_files(model: Model, folder: Path) -> None:

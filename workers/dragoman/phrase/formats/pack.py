@@ -8,9 +8,7 @@ A new pack appears by one rename. Over an old one, its arrays move in first and 
 
 import hashlib
 import json
-import os
 import shutil
-import tempfile
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,6 +20,7 @@ from pydantic import ValidationError
 from dragoman.phrase.description import Description
 from dragoman.phrase.model import Model
 from dragoman.pool.errors import SetupError
+from dragoman.pool.whole_files import whole_folder
 
 FORMAT_VERSION = 1
 INDEX = "pack.json"
@@ -54,13 +53,11 @@ def write_pack(model: Model, path: Path) -> None:
         "extras": list(model.extras),
         "arrays": f"arrays-{content.hexdigest()[:16]}",
     }
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-            _write_draft(Path(folder, "pack"), index, arrays)
-            _install(Path(folder, "pack"), path, str(index["arrays"]))
-    except OSError as error:
-        raise SetupError(f"Cannot write {path} ({error.strerror}); check the path.") from error
+    with whole_folder(path, _install) as draft:
+        (folder := draft / str(index["arrays"])).mkdir()
+        for name, array in arrays.items():
+            np.save(folder / f"{name}.npy", array)
+        (draft / INDEX).write_text(json.dumps(index | {"digest": _digest(index)}, indent=1))
 
 
 def open_pack(path: Path) -> Model:
@@ -108,21 +105,11 @@ def _grow(name: str, kind: Any, leaf: Any) -> Any:
     return kind(*(_grow(f"{name}.{field}", hint, leaf) for field, hint in hints.items()))
 
 
-def _write_draft(draft: Path, index: dict[str, Any], arrays: Mapping[str, Any]) -> None:
-    (draft / index["arrays"]).mkdir(parents=True)
-    for name, array in arrays.items():
-        np.save(draft / index["arrays"] / f"{name}.npy", array)
-    (draft / INDEX).write_text(json.dumps(index | {"digest": _digest(index)}, indent=1))
-    for written in draft.rglob("*"):
-        descriptor = os.open(written, os.O_RDONLY)
-        os.fsync(descriptor)
-        os.close(descriptor)
-
-
-def _install(draft: Path, path: Path, arrays: str) -> None:
+def _install(draft: Path, path: Path) -> None:
     if not is_pack(path):
         draft.replace(path)
         return
+    [arrays] = (each.name for each in draft.glob("arrays-*"))
     (path / arrays).mkdir(exist_ok=True)
     for file in (draft / arrays).iterdir():
         file.replace(path / arrays / file.name)
