@@ -1,6 +1,7 @@
 """Times each offline command as a whole process, on an input and on one ten times as large."""
 
 import argparse
+import os
 import re
 import subprocess
 import tempfile
@@ -64,6 +65,7 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for the rows, or start-up")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
+        os.environ |= {"DRAGOMAN_DATA_DIR": name, "DRAGOMAN_CANARY_SECONDS": "0"}
         if re.search(arguments.only, "start-up"):
             start_up(Path(name))
         print("| | lines | seconds | peak GB | seconds at 10x | peak GB |")

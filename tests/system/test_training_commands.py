@@ -75,5 +75,7 @@ def test_evaluate_equals_sacrebleu(tmp_path):
     )
     assert chrf["value"] == pytest.approx(sacrebleu.corpus_chrf(good, [references]).score)
     assert bleu["p_value"] < 0.01
-    assert "good: BLEU" in run("evaluate", "good", "references", cwd=tmp_path).stdout
+    same = run("evaluate", "good", "references", "poor", "--baseline", "good", cwd=tmp_path).stdout
+    assert f"good: BLEU {sacrebleu.corpus_bleu(good, [references, poor]).score:.2f}" in same
+    assert "p = 1.0000" in same
     assert "has 199 lines" in run("evaluate", "short", "references", cwd=tmp_path).stderr

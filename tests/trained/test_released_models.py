@@ -49,5 +49,6 @@ def test_a_checkpoint_of_format_1(stored):
     options += " --learning-rate 0.02 --threads 1 --epochs 25.1 --work joint.work -o longer"
     done = run("train", "neural", *options.split(), cwd=stored)
     assert "Resuming after step" in done.stderr
+    assert ", epochs 25.1" in done.stderr
     with opened(stored / "longer") as engine:
         assert translations(engine, ["red water dog"], target="fr") == ["rouge eau chien"]

@@ -35,10 +35,13 @@ async def translate_sections(
     if is_automatic(source):
         [detection] = await translator.detect_source([" ".join(texts)], [target], options)
         source = detection.language_code
+    order = translator.planner.order(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
+    if is_read := order is not None and translator.router.reads_sections(order.recipe.route):
+        _require_readable(sections)
 
-    async def resolve(order: Order, sentences: Sequence[Sequence[str]], _: Call) -> list[Resolved]:
-        if not translator.router.reads_sections(order.recipe.route):
-            return await translator.resolver.resolve(order, sentences, call)
+    async def in_context(
+        order: Order, sentences: Sequence[Sequence[str]], _: Call
+    ) -> list[Resolved]:
         grouped = _by_section(sentences, sections)
         readings[:] = await _read(translator, order, grouped, call)
         tasks = [
@@ -52,7 +55,7 @@ async def translate_sections(
                 task.cancel()
 
     results = await translator.translate_from(
-        source, target, texts, options, api.PRIORITY_BULK, call, resolve
+        source, target, texts, options, api.PRIORITY_BULK, call, in_context if is_read else None
     )
     for result in results:
         if detection and result.HasField("translation"):
@@ -68,6 +71,7 @@ async def classify_sections(
 ) -> api.ClassifySectionsResponse:
     texts, options = _texts(translator, request.sections), request.options
     check_options(options)
+    _require_readable(request.sections)
     route = translator.router.reader(request.language_code, options.model)
     is_html = options.format == api.FORMAT_HTML
     sentences = await asyncio.to_thread(
@@ -94,6 +98,16 @@ def _texts(translator: Translator, sections: Sequence[api.Section]) -> list[str]
     return [text for section in sections for text in section.texts]
 
 
+def _require_readable(sections: Sequence[api.Section]) -> None:
+    for number, section in enumerate(sections, 1):
+        if (size := sum(map(len, section.texts))) > MAX_SECTION_CHARACTERS:
+            raise invalid(
+                "SECTION_TOO_LARGE",
+                f"Section {number} has {size} characters and the limit is "
+                f"{MAX_SECTION_CHARACTERS}; split it.",
+            )
+
+
 def _by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[list[Item]]:
     remaining = iter(items)
     return [list(islice(remaining, len(section.texts))) for section in sections]
@@ -104,13 +118,6 @@ async def _read(
 ) -> list[Output]:
     """Each section is given as its texts' sentences. One that has none gives an empty output."""
     wholes = ["\n".join(" ".join(s.split()) for text in each for s in text) for each in sections]
-    for number, whole in enumerate(wholes, 1):
-        if len(whole) > MAX_SECTION_CHARACTERS:
-            raise invalid(
-                "SECTION_TOO_LARGE",
-                f"Section {number} has {len(whole)} characters and the limit is "
-                f"{MAX_SECTION_CHARACTERS}; split it.",
-            )
     recipe = Recipe(order.recipe.tenant, order.recipe.route, 0, 1, TASK_SECTION)
     reading = Order(recipe, False, order.priority, order.store)
     [found] = await translator.resolver.resolve(reading, [list(filter(None, wholes))], call)

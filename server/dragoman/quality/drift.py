@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.quality.scores import RESAMPLES, metrics, score_of
+from dragoman.quality.scores import bootstrap, metrics
 
 Statistics = Sequence[Sequence[int]]  # a row for each sentence, as `segment_statistics` gives
 
@@ -18,17 +18,9 @@ class Difference(NamedTuple):
 
 def paired_difference(latest: Statistics, baseline: Statistics) -> Difference:
     """Each resample draws the same sentences for both. It is seeded, so all gateways agree."""
-    bleu, both = metrics()[0], np.array([latest, baseline], np.int64)
-    count, random = both.shape[1], np.random.default_rng(0)
-
-    def difference(weights: np.ndarray) -> float:
-        first, second = (weights @ both).tolist()
-        return score_of(bleu, first) - score_of(bleu, second)
-
-    draws = (random.integers(count, size=count) for _ in range(RESAMPLES))
-    samples = [difference(np.bincount(drawn, minlength=count)) for drawn in draws]
-    low, high = np.quantile(samples, [0.025, 0.975]).tolist()
-    return Difference(difference(np.ones(count, np.int64)), low, high)
+    (new, old), samples = bootstrap(metrics()[0], [latest, baseline], seed=0)
+    low, high = np.quantile(samples[0] - samples[1], [0.025, 0.975]).tolist()
+    return Difference(new - old, low, high)
 
 
 def worst_first(latest: Statistics, baseline: Statistics) -> list[int]:

@@ -40,7 +40,6 @@ class Progress(BaseModel):
     seconds: float = 0
     loss: float = 0  # summed since the last point
     weight: int = 0
-    validated_at: float = 0  # the share of the run
     curve: list[Point] = []
 
 

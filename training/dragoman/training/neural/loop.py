@@ -54,11 +54,11 @@ class Loop:
         bar = tqdm(desc="Training", total=1, initial=self._share, bar_format=_BAR, disable=None)
         with bar, logging_redirect_tqdm():
             while not (at.curve and (self._share >= 1 or self._has_stalled)):
-                loss = self._take_step()
+                before, loss = self._share, self._take_step()
                 at.seconds = clock() - started
                 bar.set_postfix_str(f"epoch {self._epochs:.2f}, loss {loss:.2f}", refresh=False)
                 bar.update(self._share - bar.n)
-                is_due = int(self._share * _POINTS) > int(at.validated_at * _POINTS)
+                is_due = self._share >= 1 or int(self._share * _POINTS) > int(before * _POINTS)
                 if is_due:
                     self._add_point()
                 if is_due or at.seconds - saved > _CHECKPOINT_SECONDS:
@@ -108,7 +108,7 @@ class Loop:
             weights = self._learner.network.state_dict()
             self.best = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
         at.curve.append(point)
-        at.loss, at.weight, at.validated_at = 0, 0, self._share
+        at.loss, at.weight = 0, 0
         figures = point.model_dump(exclude_none=True).items()
         _log.info(", ".join(f"{name.replace('_', ' ')} {value:.5g}" for name, value in figures))
 

@@ -125,6 +125,11 @@ def _functions(lines: list[ConfigLine]) -> list[_Function]:
     functions, seen = [], Counter[str]()
     for line in lines:
         kind, *pairs = line.text.split()
+        if kind in ("PhraseDictionaryCompact", "PhraseDictionaryOnDisk", "ProbingPT"):
+            line.fail(
+                f"the feature {kind} is not supported; give the text table that it was made from, "
+                "as PhraseDictionaryMemory"
+            )
         if kind not in _PARAMETERS:
             line.unsupported(f"the feature {kind}")
         parameters = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
