@@ -136,7 +136,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--joey", required=True)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=10)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, limits = Path(name), (arguments.threads, arguments.seconds)

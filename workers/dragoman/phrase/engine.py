@@ -3,8 +3,8 @@
 import hashlib
 import importlib.metadata
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,11 @@ from dragoman.pool.long_sentences import split_to_fit
 from dragoman.pool.n_best import join_parts
 from dragoman.pool.placeholders import CODE, mask
 from dragoman.pool.v1.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
+from dragoman.pool.whole_jobs import WholeJobs
 from dragoman.v1 import translation_pb2 as api
 
 _MAX_TOKENS = 120  # bounds the time of one step
 _JOBS_FOR_EACH_THREAD = 4
-_BACKLOG = 64
 
 
 class PhraseEngine:
@@ -50,8 +50,12 @@ class PhraseEngine:
         )
         self.translate(Job(text="a b", n_best=1))  # compiled now, not at the first request
 
-    def new_batch(self) -> "PhraseBatch":
-        return PhraseBatch(self)
+    def new_batch(self) -> WholeJobs:
+        def work(jobs: list[Job]) -> Iterable[Reply]:
+            is_spread = self.threads > 1 and len(jobs) > 1
+            return self.pool.map(self.translate, jobs) if is_spread else map(self.translate, jobs)
+
+        return WholeJobs(work, self.threads * _JOBS_FOR_EACH_THREAD)
 
     def close(self) -> None:
         self.pool.shutdown()
@@ -113,33 +117,3 @@ class PhraseEngine:
             total = np.logaddexp.reduce([each.score for each in found]) if found else 0
             scored = [(list(each.words), each.score - total) for each in found]
         return [api.Hypothesis(text=self._text.term(words), score=score) for words, score in scored]
-
-
-class PhraseBatch:
-    """A step translates the oldest few jobs from start to end."""
-
-    def __init__(self, engine: PhraseEngine) -> None:
-        self._engine = engine
-        self._jobs: dict[str, Job] = {}
-
-    @property
-    def room(self) -> int:
-        return max(_BACKLOG - len(self._jobs), 0)
-
-    def add(self, job: Job) -> None:
-        self._jobs[job.id] = job
-
-    def drop(self, job_id: str) -> None:
-        self._jobs.pop(job_id, None)
-
-    def step(self) -> list[Reply]:
-        engine = self._engine
-        jobs = list(islice(self._jobs.values(), engine.threads * _JOBS_FOR_EACH_THREAD))
-        spread = engine.threads > 1 and len(jobs) > 1
-        replies = list(
-            engine.pool.map(engine.translate, jobs) if spread else map(engine.translate, jobs)
-        )
-        for reply in replies:
-            reply.batch_size = len(jobs)
-            del self._jobs[reply.id]
-        return replies

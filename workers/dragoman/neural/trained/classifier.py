@@ -2,10 +2,8 @@
 
 from dragoman.neural.checkpoint import Checkpoint
 from dragoman.neural.trained.sections import SectionModel
-from dragoman.pool.v1.job_pb2 import Job, Reply
+from dragoman.pool.whole_jobs import WholeJobs
 from dragoman.v1 import translation_pb2 as api
-
-_BACKLOG = 8
 
 
 class ClassifierEngine:
@@ -20,29 +18,9 @@ class ClassifierEngine:
             topics=self._sections.description.topics,
         )
 
-    def new_batch(self) -> "_Batch":
-        return _Batch(self._sections)
+    def new_batch(self) -> WholeJobs:
+        """Each section is read alone, so that its topic does not depend on the others."""
+        return WholeJobs(lambda jobs: map(self._sections.read, jobs), 1)
 
     def close(self) -> None:
         pass
-
-
-class _Batch:
-    """Each section is read alone, so that its topic does not depend on the others."""
-
-    def __init__(self, sections: SectionModel) -> None:
-        self._sections = sections
-        self._jobs: dict[str, Job] = {}
-
-    @property
-    def room(self) -> int:
-        return max(_BACKLOG - len(self._jobs), 0)
-
-    def add(self, job: Job) -> None:
-        self._jobs[job.id] = job
-
-    def drop(self, job_id: str) -> None:
-        self._jobs.pop(job_id, None)
-
-    def step(self) -> list[Reply]:
-        return [self._sections.read(self._jobs.pop(next(iter(self._jobs))))] if self._jobs else []
