@@ -96,7 +96,7 @@ def peer(command, folder, pairs, threads, seconds, dropout, tokens, is_sorted=Tr
         "testing": {"eval_metrics": ["bleu"]},
         "training": {
             "optimizer": "adam",
-            "scheduling": "plateau",
+            "scheduling": "exponential",
             "batch_size": tokens,
             "batch_type": "token",
             "clip_grad_norm": 1.0,

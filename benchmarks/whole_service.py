@@ -90,7 +90,7 @@ async def climb(name, address, traffic, first_rate, seconds, earlier_queries):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--seconds", type=float, default=25, help="at each load")
+    parser.add_argument("--seconds", type=float, default=20, help="at each load")
     arguments = parser.parse_args()
     model = locate(DEFAULT_MODEL)[1]
     isolated(convert_for_ctranslate2, model, CONVERTED)
@@ -107,7 +107,7 @@ def main():
     peer = 0
     for settings in PEER_SETTINGS:
         command = sys.executable, "-m", "benchmarks.plain_server", model, CONVERTED, *settings
-        first = 1.25 * peer or 4
+        first = 1.25 * peer or 5
         peer = max(peer, measure(f"peer {settings}", lambda p, c=command: p.start(*c), first))
     loads = {
         "plain server": peer,
