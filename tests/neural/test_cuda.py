@@ -77,7 +77,7 @@ def test_a_small_card_gets_a_small_batch_or_a_clear_error(tiny, monkeypatch):
 
     capacities = [Capacity(slots=16_384), Capacity(slots=8192)]
     monkeypatch.setattr(
-        engine_module, "open_device", lambda *_: (Cramped("cpu", "float32", 1), capacities)
+        engine_module, "open_device", lambda *_, graphs: (Cramped("cpu", "float32", 1), capacities)
     )
     with neural_engine(tiny("marian")) as engine:
         assert engine._capacity == capacities.pop()

@@ -46,7 +46,9 @@ def test_a_checkpoint_of_format_1(stored):
     toy_sections.write(stored / "corpus.tsv", 300)
     options = "corpus.tsv --from en --to fr --columns 3 4 --section-columns 1 2 --width 16"
     options += " --embedding 16 --heads 1 --encoder-layers 1 --decoder-layers 1 --dropout 0"
-    options += " --learning-rate 0.02 --threads 1 --epochs 25.1 --work joint.work -o longer"
+    options += (
+        " --learning-rate 0.02 --threads 1 --epochs 25.1 --patience 20 --work joint.work -o longer"
+    )
     done = run("train", "neural", *options.split(), cwd=stored)
     assert "Resuming after step" in done.stderr
     assert ", epochs 25.1" in done.stderr

@@ -1,5 +1,8 @@
 """A network with its data and optimizer: all that one step of training needs."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
@@ -20,6 +23,16 @@ _SMOOTHING = 0.1
 _FULL_SOFTMAX_FROM = 0.92  # of the run
 
 
+@contextlib.contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """A recurrent layer's fading gradients are slow otherwise."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class Learner:
     def __init__(
         self, description: Description, examples: Examples, recipe: Recipe, budget: Budget
@@ -27,7 +40,6 @@ class Learner:
         self.device, self._dtype = choose_device(budget)
         self.threads = budget.threads or usable_cores()
         torch.set_num_threads(self.threads)
-        torch.set_flush_denormal(True)  # a recurrent layer's fading gradients are slow otherwise
         torch.manual_seed(recipe.seed)
         self.network = Network(description).to(self.device)
         self.optimizer = Optimizer(self.network, self._dtype)
@@ -47,6 +59,7 @@ class Learner:
     def steps(self, epoch: int) -> list[Step]:
         return self._batcher.steps(self._recipe.seed, epoch)
 
+    @_without_subnormals()
     def learn(self, step: Step, number: int, progress: float, is_repeat: bool) -> tuple[float, int]:
         """Gives the summed loss and its weight. `progress` goes from 0 to 1 over the run.
 

@@ -1,6 +1,6 @@
 """Measures a network on the dev set, and translates it with the search that will serve it."""
 
-from collections.abc import Sequence
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from dragoman.training.neural.examples import NO_TOPIC, Examples
 from dragoman.training.neural.objective import Objective
 
 _TOKENS = 2048
+_TRANSLATED = 600  # at most, evenly spaced
 _CAPACITY = Capacity(2048, 256, 32768)
 
 
@@ -61,8 +62,9 @@ def _bleu(
     ops = TorchOps(device, "float32", torch.get_num_threads())
     model = Transformer(family.architecture, ops, _CAPACITY, _CAPACITY.slots, family.rules.banned)
     scheduler, sentences = Scheduler(model, _CAPACITY, Slots()), list[Sentence]()
-    rows: Sequence[int] = np.flatnonzero(dev.target.lengths).tolist()
-    rows = sorted(rows, key=dev.source.lengths.__getitem__, reverse=True)
+    rows = np.flatnonzero(dev.target.lengths).tolist()
+    rows = rows[:: math.ceil(len(rows) / _TRANSLATED)]
+    rows.sort(key=dev.source.lengths.__getitem__, reverse=True)
     for row in rows:
         source, section = dev.source.row(row), int(dev.starts.searchsorted(row, "right")) - 1
         search = BeamSearch(family.rules, 1, prompter.output_limit(source))
