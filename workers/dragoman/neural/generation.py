@@ -53,10 +53,10 @@ class Rules:
         banned = set(self.end_tokens) if written < self.min_tokens else set()
         if written == (self.forced_first is not None):
             banned.update(self.banned_first)
-        phrases = list(self.banned_phrases)
         if size := self.no_repeat_ngram_size:
-            phrases += [tokens[i : i + size] for i in range(len(tokens) - size + 1)]
-        for *lead, last in phrases:
+            latest, following = tokens[len(tokens) - size + 1 :], enumerate(tokens[size - 1 :])
+            banned.update([token for i, token in following if tokens[i : i + size - 1] == latest])
+        for *lead, last in self.banned_phrases:
             if len(lead) <= len(tokens) and tokens[len(tokens) - len(lead) :] == tuple(lead):
                 banned.add(last)
         return banned
