@@ -23,6 +23,11 @@ def pytest_configure():
     os.environ["XDG_DATA_HOME"] = str(ROOT / ".tools" / "test-data")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on the tests' names, and gzip's bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def redis_server(tmp_path):
     with RedisServer(tmp_path) as server:
