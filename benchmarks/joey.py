@@ -52,7 +52,7 @@ def ours(folder, threads, seconds, dropout, progress=0.0):
     description = Description(source="en", target="fr", vocabulary=8000, shape=Shape())
     recipe, budget = Recipe(batch_tokens=4096), Budget(threads=threads, device="cpu")
     learner = Learner(description, Examples.load(folder / "examples"), recipe, budget)
-    first, *steps = learner.steps(0)
+    first, *steps = learner.steps(0, learner.part_tokens)
     learner.learn(first, 0, progress, dropout)
     started, tokens = time.perf_counter(), 0
     for number, step in enumerate(steps, 1):

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from dragoman.cli.main import main
 from dragoman.client import AsyncClient, Client, TranslationError
 from dragoman.gateway.sections import MAX_SECTION_CHARACTERS
+from dragoman.training.neural.learner import Learner
 from support import toy_sections
 from support.processes import DRAGOMAN, Processes, run
 
@@ -198,6 +199,24 @@ def test_a_killed_run_resumes_exactly(models, tmp_path):
     assert "Resuming after step" in run("train", *options, "-o", tmp_path / "killed").stderr
     weights = [(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "killed")]
     assert weights[0] == weights[1]
+
+
+@pytest.mark.parametrize("threads", [(1, 2), (2, 1)])
+def test_a_pass_resumed_on_other_threads_has_each_pair_once(models, tmp_path, monkeypatch, threads):
+    seen, learn = [], Learner.learn
+
+    def watched(learner, step, *more):
+        seen.extend(row for group in step for part in group.parts for row in part.tolist())
+        return learn(learner, step, *more)
+
+    monkeypatch.setattr(Learner, "learn", watched)
+    options = *NEURAL, models / "corpus.tsv", *SMALL, "--batch-tokens", 2048
+    options += "--work", tmp_path / "work", "-o", tmp_path / "model"
+    for count, epochs in zip(threads, (0.4, 1), strict=True):
+        before = len(seen)
+        assert train(*options, "--threads", count, "--epochs", epochs).exit_code == 0
+        assert len(seen) > before
+    assert sorted(seen) == list(range(len(seen)))
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class Progress(BaseModel):
     step: int = 0
     epoch: int = 0
     place: int = 0  # the steps taken in this epoch
+    part_tokens: int | None = None  # by which this epoch was cut, and so what `place` counts
     seconds: float = 0
     loss: float = 0  # summed since the last point
     weight: int = 0

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,16 +49,16 @@ class Learner:
         self._tokens = recipe.batch_tokens or int(
             np.clip(total // _STEPS_IN_A_PASS, _SMALLEST_BATCH, _LARGEST_BATCH)
         )
-        part = _CPU_PART_TOKENS * self.threads if self.device == "cpu" else self._tokens
-        self._batcher = Batcher(examples, self._tokens, part, whole=bool(description.topics))
+        self.part_tokens = _CPU_PART_TOKENS * self.threads if self.device == "cpu" else self._tokens
+        self._batcher = partial(Batcher, examples, self._tokens, whole=bool(description.topics))
         self._chances = None
         if description.target:
             counts = torch.tensor(np.bincount(examples.target.values, None, description.vocabulary))
             self.network.prior.data.copy_(((counts + 0.1) / counts.sum()).log())
             self._chances = sampling_chances(counts) if self.device == "cpu" else None
 
-    def steps(self, epoch: int) -> list[Step]:
-        return self._batcher.steps(self._recipe.seed, epoch)
+    def steps(self, epoch: int, part_tokens: int) -> list[Step]:
+        return self._batcher(part_tokens).steps(self._recipe.seed, epoch)
 
     @_without_subnormals()
     def learn(self, step: Step, number: int, progress: float, is_repeat: bool) -> tuple[float, int]:

@@ -30,7 +30,10 @@ _log = logging.getLogger(__name__)
 
 
 class Loop:
-    """Batches and random numbers follow from the step's number, so a resumed run repeats them."""
+    """Batches and random numbers follow from the step's number, so a resumed run repeats them.
+
+    On other threads or another device, a run ends its epoch in the batches that it began it with.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,10 @@ class Loop:
         self.best: Weights = {}
         if checkpoint.exists():
             self._resume(read_checkpoint(checkpoint))
-        self._steps = learner.steps(self.progress.epoch)
+        at = self.progress
+        at.part_tokens = at.part_tokens or learner.part_tokens
+        self._steps = learner.steps(at.epoch, at.part_tokens)
+        at.place = min(at.place, len(self._steps) - 1)  # a checkpoint may not state its cut
 
     def run(self, clock: Callable[[], float]) -> None:
         at = self.progress
@@ -92,7 +98,8 @@ class Loop:
         at.step, at.place = at.step + 1, at.place + 1
         at.loss, at.weight = at.loss + loss, at.weight + weight
         if at.place == len(self._steps):
-            at.epoch, at.place, self._steps = at.epoch + 1, 0, learner.steps(at.epoch + 1)
+            at.epoch, at.place, at.part_tokens = at.epoch + 1, 0, learner.part_tokens
+            self._steps = learner.steps(at.epoch, learner.part_tokens)
         return loss / max(weight, 1)
 
     def _add_point(self) -> None:
