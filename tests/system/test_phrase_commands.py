@@ -1,5 +1,7 @@
 """A Moses model on its way from text files to the service."""
 
+import shutil
+
 import pytest
 
 from dragoman.client import Client
@@ -63,6 +65,14 @@ def test_score(folder):
         "has 1 lines but table has 6"
         in run("score", "source", "table", "--model", "pack", cwd=folder).stderr
     )
+
+
+def test_a_moses_folder_is_served_only_if_it_is_also_a_pack(folder, tmp_path):
+    line = "translate", "The house.", "--from", "en", "--to", "de", "--model"
+    assert "`dragoman pack convert` makes a pack" in run(*line, folder).stderr
+    shutil.copytree(folder / "pack", tmp_path / "both")
+    shutil.copy(folder / "moses.ini", tmp_path / "both")
+    assert run(*line, tmp_path / "both").stdout == "Das Haus.\n"
 
 
 def test_a_pack_serves_ordinary_text_beside_a_neural_model(

@@ -164,17 +164,17 @@ def _open_engines(settings: Settings) -> list[Engine]:
 def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
     _log.info("Loading %s", model.path)
     path = Path(model.path).expanduser()
-    if path.is_file() or any((path / name).exists() for name in ("moses.ini", "joshua.config")):
-        raise SetupError(
-            f"{path} is not a checkpoint's folder or a pack; `dragoman pack convert` makes a pack "
-            "of a Moses or Joshua model."
-        )
     if (path / "pack.json").exists():
         from dragoman.phrase.engine import PhraseEngine
 
         if model.pairs or model.prefix is not None:
             raise SetupError(f"{path} is a pack, which knows its pair; leave out pairs and prefix.")
         return PhraseEngine(path, model.name, settings.threads)
+    if path.is_file() or any((path / name).exists() for name in ("moses.ini", "joshua.config")):
+        raise SetupError(
+            f"{path} is not a checkpoint's folder or a pack; `dragoman pack convert` makes a pack "
+            "of a Moses or Joshua model."
+        )
     from dragoman.neural.engine import open_engine
 
     return open_engine(model, settings)
