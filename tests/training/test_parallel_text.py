@@ -99,3 +99,8 @@ def test_a_cell_with_line_breaks_is_one_text_and_a_stray_quote_is_text(tmp_path)
     (path := tmp_path / "corpus.tsv").write_text("\n".join(rows))
     found = {n: pair for n, pair in enumerate(ParallelText((path,), "en", "fr"), 1) if any(pair)}
     assert found == {1: ("a b", "c"), 3: ("d", 'e  "f"'), 6: ("g", '"h'), 7: ('i"', "j")}
+
+
+def test_a_joined_row_loses_one_layer_of_quotes(tmp_path):
+    (path := tmp_path / "corpus.tsv").write_text('"""a\nb"""\t"""c"""')
+    assert next(iter(text(path))) == ('"a b"', '"c"')

@@ -72,9 +72,8 @@ class ParallelText:
     def _tsv(self) -> Iterator[Pair]:
         first, second = self.columns or (1, 2)
         has_tabs = False
-        for number, line in enumerate(
-            _whole_rows(read_lines(self.paths[0]), max(first, second)), 1
-        ):
+        rows = _whole_rows(read_lines(self.paths[0]), max(first, second))
+        for number, (line, is_joined) in enumerate(rows, 1):
             cells = line.split("\t")
             has_tabs = has_tabs or len(cells) > 1
             if line.strip() and not has_tabs:
@@ -88,7 +87,7 @@ class ParallelText:
                     "use, as in --columns 1 2."
                 )
             cells += [""] * max(first, second)
-            yield unquoted(cells[first - 1], cells[second - 1])
+            yield unquoted(cells[first - 1], cells[second - 1], surely=is_joined)
 
     def _tmx(self) -> Iterator[Pair]:
         try:
@@ -105,13 +104,14 @@ class ParallelText:
             raise SetupError(f"Cannot read {self.paths[0]} ({error}); check the file.") from error
 
 
-def _whole_rows(lines: Iterator[str], columns: int) -> Iterator[str]:
+def _whole_rows(lines: Iterator[str], columns: int) -> Iterator[tuple[str, bool]]:
     """Joins the lines of a quoted cell with line breaks in it, and leaves blank lines after them.
 
     A corpus may have a stray quote anywhere, so lines are joined only if they make just one row.
     """
     ahead = deque[str]()
     while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
+        is_joined = False
         if line.count('"') % 2 and line.rpartition("\t")[2].startswith('"'):
             ahead.extend(islice(lines, _LINES_IN_A_CELL - len(ahead)))
             joined = line
@@ -121,23 +121,20 @@ def _whole_rows(lines: Iterator[str], columns: int) -> Iterator[str]:
                     break
                 quoted = [cell for cell in cells if cell.startswith('"')]
                 if len(cells) == columns and all(map(_QUOTED.fullmatch, quoted)):
-                    line = "\t".join(_bare(cell) for cell in cells)
+                    line, is_joined = joined, True
                     for taken in range(index + 1):
                         ahead[taken] = ""
                     break
         columns = max(columns, line.count("\t") + 1)
-        yield line
+        yield line, is_joined
 
 
-def _bare(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
-
-
-def unquoted(*cells: str) -> Pair:
+def unquoted(*cells: str, surely: bool = False) -> Pair:
     """Spreadsheets quote a cell that has quotes in it, or every cell. Corpora quote none."""
     found = [cell.startswith('"') and _QUOTED.fullmatch(cell) for cell in cells]
+    surely = surely or all(found)
     source, target = (
-        quoted[1].replace('""', '"') if quoted and (all(found) or '""' in quoted[1]) else cell
+        quoted[1].replace('""', '"') if quoted and (surely or '""' in quoted[1]) else cell
         for cell, quoted in zip(cells, found, strict=True)
     )
     return source, target
