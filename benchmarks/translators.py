@@ -14,11 +14,11 @@ PREFIX = "translate English to German: "
 
 class Dragoman:
     def __init__(self, model, **device):
-        from dragoman.neural.engine import NeuralEngine
+        from dragoman.neural.engine import open_engine
         from dragoman.neural.settings import DeviceSettings, ModelSettings
 
         settings = DeviceSettings(**{"device": "cpu"} | device)
-        self.engine = NeuralEngine(ModelSettings(path=str(model)), settings)
+        self.engine = open_engine(ModelSettings(path=str(model)), settings)
         self._batch = self.engine.new_batch()
 
     def translate(self, texts, beam, target="de"):

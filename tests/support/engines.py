@@ -12,11 +12,11 @@ from dragoman.v1 import translation_pb2 as api
 
 
 def neural_engine(path, pairs=(), prefix=None, **device):
-    from dragoman.neural.engine import NeuralEngine  # slow, and the shouting worker does without
+    from dragoman.neural.engine import open_engine  # slow, and the shouting worker does without
 
     model = ModelSettings(path=str(path), pairs=pairs, prefix=prefix)
     settings = DeviceSettings(**{"threads": 1, "device": "cpu"} | device)
-    return contextlib.closing(NeuralEngine(model, settings))
+    return contextlib.closing(open_engine(model, settings))
 
 
 def job(text, number=0, beam=1, n_best=1, target="de", **more):

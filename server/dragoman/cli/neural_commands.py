@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dragoman.cli.connection import Server, server_options
-from dragoman.cli.options import PATH, together
+from dragoman.cli.options import PATH, Command, together
 from dragoman.cli.training_commands import (
     OneOrTwoDevFiles,
     corpus_options,
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
     from dragoman.training.neural.recipe import Data
     from dragoman.training.storage import Workspace
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _COLUMN = click.IntRange(1, 1000)
 
 
-def _number(name: str, kind: type, default: object, meaning: str = "") -> Callable[[F], F]:
+def _number(
+    name: str, kind: type, default: object, meaning: str = ""
+) -> Callable[[Command], Command]:
     return click.option(f"--{name}", type=kind, help=f"{meaning}  [default: {default}]".strip())
 
 

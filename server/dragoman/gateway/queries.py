@@ -1,6 +1,5 @@
 """Translates a search query: n-best translations, and weighted alternatives for each term."""
 
-import asyncio
 import math
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.languages import is_automatic
 from dragoman.gateway.order import Order, Recipe
 from dragoman.gateway.query_weights import Limits, cap_clauses, cut, weigh_hypotheses
+from dragoman.gateway.task_groups import all_of
 from dragoman.gateway.translator import Translator
 from dragoman.pool.edits import WORD, Edit, without_overlaps
 from dragoman.pool.engine import MAX_BEAM_SIZE
@@ -45,15 +45,9 @@ async def translate_query(
     source = api.Detection(language_code=request.source_language_code, confidence=1)
     if is_automatic(source.language_code):
         [source] = await translator.detect_source([" ".join(texts)], targets, options)
-    works = [
+    translations = await all_of(
         _into(translator, source.language_code, t, texts, options, limits, call) for t in targets
-    ]
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(work) for work in works]
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    translations = [task.result() for task in tasks]
+    )
     cap_clauses(translations, limits.max_clauses - sum(len(text.split()) for text in texts))
     return api.TranslateQueryResponse(
         query=request.query, source=source, parts=parts, translations=translations

@@ -8,7 +8,7 @@ import asyncio
 import base64
 import math
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TypeVar
 
 from dragoman.gateway.calls import Call
@@ -17,6 +17,8 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.languages import is_automatic
 from dragoman.gateway.order import Order, Recipe, check_options
 from dragoman.gateway.resolver import Resolved
+from dragoman.gateway.router import Route
+from dragoman.gateway.task_groups import all_of
 from dragoman.gateway.translator import Translator
 from dragoman.pool.v1.job_pb2 import TASK_SECTION, Output
 from dragoman.v1 import translation_pb2 as api
@@ -38,24 +40,19 @@ async def translate_sections(
     order = translator.planner.order(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
     if is_read := order is not None and translator.router.reads_sections(order.recipe.route):
         _require_readable(sections)
+    resolve = translator.resolver.resolve
 
     async def in_context(
         order: Order, sentences: Sequence[Sequence[str]], _: Call
     ) -> list[Resolved]:
         grouped = _by_section(sentences, sections)
-        readings[:] = await _read(translator, order, grouped, call)
-        tasks = [
-            asyncio.create_task(translator.resolver.resolve(_within(order, reading), some, call))
-            for reading, some in zip(readings, grouped, strict=True)
-        ]
-        try:
-            return list(chain.from_iterable(await asyncio.gather(*tasks)))
-        finally:
-            for task in tasks:
-                task.cancel()
+        reading = _reading(call, order.recipe.route, options)
+        readings[:] = await _read(translator, reading, grouped, call)
+        works = map(resolve, (_within(order, each) for each in readings), grouped, repeat(call))
+        return list(chain.from_iterable(await all_of(works)))
 
-    results = await translator.translate_from(
-        source, target, texts, options, api.PRIORITY_BULK, call, in_context if is_read else None
+    results = await translator.carry_out(
+        order, target, texts, options, call, in_context if is_read else resolve
     )
     for result in results:
         if detection and result.HasField("translation"):
@@ -77,12 +74,8 @@ async def classify_sections(
     sentences = await asyncio.to_thread(
         lambda: [Document(text, route.source, is_html, ()).sentences for text in texts]
     )
-    recipe, priority = (
-        Recipe(call.caller.tenant, route, 0, 1),
-        options.priority or api.PRIORITY_BULK,
-    )
-    order = Order(recipe, False, priority, not options.no_store)
-    readings = await _read(translator, order, _by_section(sentences, request.sections), call)
+    grouped = _by_section(sentences, request.sections)
+    readings = await _read(translator, _reading(call, route, options), grouped, call)
     return api.ClassifySectionsResponse(
         topics=[_topic(reading) or api.Topic() for reading in readings],
         model=route.model,
@@ -113,14 +106,17 @@ def _by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[
     return [list(islice(remaining, len(section.texts))) for section in sections]
 
 
+def _reading(call: Call, route: Route, options: api.Options) -> Order:
+    recipe = Recipe(call.caller.tenant, route, 0, 1, TASK_SECTION)
+    return Order(recipe, False, options.priority or api.PRIORITY_BULK, not options.no_store)
+
+
 async def _read(
     translator: Translator, order: Order, sections: Sequence[Sequence[Sequence[str]]], call: Call
 ) -> list[Output]:
     """Each section is given as its texts' sentences. One that has none gives an empty output."""
     wholes = ["\n".join(" ".join(s.split()) for text in each for s in text) for each in sections]
-    recipe = Recipe(order.recipe.tenant, order.recipe.route, 0, 1, TASK_SECTION)
-    reading = Order(recipe, False, order.priority, order.store)
-    [found] = await translator.resolver.resolve(reading, [list(filter(None, wholes))], call)
+    [found] = await translator.resolver.resolve(order, [list(filter(None, wholes))], call)
     outputs = {"": Output()}
     for whole, outcome in found.outcomes.items():
         if isinstance(outcome, RefusalError):

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
+from dragoman.gateway.task_groups import task_group
+
 Request = TypeVar("Request", bound=Message)
 Response = TypeVar("Response")
 
@@ -31,14 +33,11 @@ async def answer_each(
         held -= size
         freed.set()
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            async for request in requests:
-                size = request.ByteSize() + _BYTES_PER_REQUEST
-                held += size
-                group.create_task(serve(request, size))
-                while held >= _HELD_BYTES:
-                    freed.clear()
-                    await freed.wait()
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    async with task_group() as group:
+        async for request in requests:
+            size = request.ByteSize() + _BYTES_PER_REQUEST
+            held += size
+            group.create_task(serve(request, size))
+            while held >= _HELD_BYTES:
+                freed.clear()
+                await freed.wait()

@@ -125,10 +125,20 @@ class Translator:
         options: api.Options,
         priority: api.Priority,
         call: Call,
-        resolve: Resolve | None = None,
+    ) -> list[api.Result]:
+        order = self.planner.order(call.caller.tenant, source, target, options, priority)
+        return await self.carry_out(order, target, texts, options, call, self.resolver.resolve)
+
+    async def carry_out(
+        self,
+        order: Order | None,
+        target: str,
+        texts: Sequence[str],
+        options: api.Options,
+        call: Call,
+        resolve: Resolve,
     ) -> list[api.Result]:
         started, tenant = time.perf_counter(), call.caller.tenant
-        order = self.planner.order(tenant, source, target, options, priority)
         if order is None:
             return [api.Result(translation=api.Translation(text=text)) for text in texts]
         source, is_html = order.recipe.route.source, options.format == api.FORMAT_HTML
@@ -139,7 +149,6 @@ class Translator:
         )
         if options.align or (is_html and any(each.needs_links for each in documents)):
             order = order.aligned()
-        resolve = resolve or self.resolver.resolve
         resolved = await resolve(order, [each.sentences for each in documents], call)
         pairs = zip(documents, resolved, strict=True)
         results = await _work(

@@ -25,6 +25,7 @@ Item = TypeVar("Item")
 
 _CHUNK_LINES = 50_000
 MAX_RATIO = 9
+HELD_OUT, HELD_OUT_SHARE = 1000, 0.05  # the most sentences that stand in for a dev set
 
 _log = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import count_lines
 from dragoman.training import extraction, kneser_ney
 from dragoman.training.alignment.aligner import align
-from dragoman.training.corpus import Corpus, prepare_corpus
+from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE, Corpus, prepare_corpus
 from dragoman.training.parallel_text import Pair, ParallelText
 from dragoman.training.phrase_scores import SCORE_COUNT, read_rules, score_phrases
 from dragoman.training.storage import (
@@ -49,7 +49,7 @@ from dragoman.training.tuning import tune
 from dragoman.training.word_counts import count_words
 
 _BYTES_PER_PAIR = 330  # at the peak of building a pack, with its share of the language model
-_HELD_OUT, _HELD_OUT_SHARE, _SMALLEST_DEV = 1000, 0.05, 20
+_SMALLEST_DEV = 20
 
 _log = logging.getLogger(__name__)
 
@@ -168,7 +168,7 @@ def _dev_pairs(
     if not settings.tuning_rounds:
         return [], []
     if dev is None:
-        size = min(_HELD_OUT, int(count * _HELD_OUT_SHARE))
+        size = min(HELD_OUT, int(count * HELD_OUT_SHARE))
         if size < _SMALLEST_DEV:
             _log.warning("There are too few pairs to hold some out, so the weights are not tuned.")
             return [], []

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from dragoman.phrase.arrays import Ragged, offsets_of
 from dragoman.pool.errors import SetupError
+from dragoman.pool.whole_files import write_errors
 
 _MARKER = "dragoman-work"
 _DATABASE_SHARE = 0.6  # of the memory; the rest is for what goes in and comes out
@@ -34,18 +35,15 @@ class Workspace:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        try:
+        with write_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
             if any(folder.iterdir()) and not (folder / _MARKER).exists():
                 raise SetupError(f"{folder} holds other files; give an empty folder as --work.")
             self._lock = (folder / _MARKER).open("w")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SetupError(f"Another run is using {folder}; wait for it to end.") from None
-        except OSError as error:
-            raise SetupError(
-                f"Cannot write {folder} ({error.strerror}); check the path."
-            ) from error
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(f"Another run is using {folder}; wait for it to end.") from None
 
     def step(self, name: str, inputs: object, work: Callable[[Path], object]) -> Path:
         digest = hashlib.sha256(json.dumps(inputs, default=str).encode()).hexdigest()[:12]

@@ -41,19 +41,19 @@ _BUSY = 16  # from this many sentences on, text is handled while the device take
 def open_engine(model: ModelSettings, device: DeviceSettings) -> Engine:
     """A translator, or else a classifier."""
     name, folder = locate(model.path)
-    checkpoint = Checkpoint(folder)
+    name, checkpoint = model.name or name, Checkpoint(folder)
     if checkpoint.config.get("model_type") != MODEL_TYPE or checkpoint.config.get("target"):
-        return NeuralEngine(model, device)
+        return NeuralEngine(checkpoint, name, model, device)
     from dragoman.neural.trained.classifier import ClassifierEngine
 
     version = _version(checkpoint, model, "float32")
-    return ClassifierEngine(checkpoint, model.name or name, version, thread_count(device))
+    return ClassifierEngine(checkpoint, name, version, thread_count(device))
 
 
 class NeuralEngine:
-    def __init__(self, model: ModelSettings, device: DeviceSettings) -> None:
-        name, folder = locate(model.path)
-        checkpoint = Checkpoint(folder)
+    def __init__(
+        self, checkpoint: Checkpoint, name: str, model: ModelSettings, device: DeviceSettings
+    ) -> None:
         self._family = family = load_family(checkpoint)
         self._prefix = model.prefix
         self.prompter = lru_cache(1024)(self._make_prompter)
@@ -62,7 +62,7 @@ class NeuralEngine:
         is_plain = not (layers.is_recurrent or layers.takes_context)
         self._ops, capacities = open_device(device, checkpoint.digest, graphs=is_plain)
         self.model = api.Model(
-            name=model.name or name,
+            name=name,
             version=_version(checkpoint, model, self._ops.precision),
             engine=api.ENGINE_NEURAL,
             precision=self._ops.precision,

@@ -1,23 +1,19 @@
 """Text as the network reads it: rows of token numbers on disk, grouped into sections."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dragoman.neural.trained.description import END, WINDOW
-from dragoman.phrase.arrays import Ints, Longs, Ragged, offsets_of
+from dragoman.phrase.arrays import Ints, Longs, Ragged, offsets_of, ragged
 from dragoman.training.corpus import MAX_RATIO, chunks
 from dragoman.training.parallel_text import Pair
 from dragoman.training.storage import append, append_rows, mapped, mapped_rows
 
 NO_TOPIC = -1
-
-_log = logging.getLogger(__name__)
 
 
 class Section(NamedTuple):
@@ -78,6 +74,4 @@ def write_examples(
 
 
 def _encode(pieces: Any, lines: Sequence[str]) -> Ragged:
-    rows = [[*row[: WINDOW - 1], END] for row in pieces.encode(list(lines))]
-    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    return Ragged(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets)
+    return ragged([*row[: WINDOW - 1], END] for row in pieces.encode(list(lines)))

@@ -15,6 +15,7 @@ from sentencepiece import SentencePieceProcessor
 from dragoman.native.cores import usable_cores
 from dragoman.neural.trained.description import VOCABULARY_FILE, Description
 from dragoman.pool.errors import SetupError
+from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE
 from dragoman.training.neural import model_folder
 from dragoman.training.neural.examples import Examples, Section, write_examples
 from dragoman.training.neural.learner import Learner, choose_device
@@ -27,7 +28,6 @@ from dragoman.training.storage import Workspace
 
 MAX_TOPICS = 1000
 _VOCABULARY_SAMPLE = 200_000  # pairs
-_HELD_OUT, _HELD_OUT_SHARE = 1000, 0.05  # in sentences
 
 _log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def _prepare(data: Data, recipe: Recipe, threads: int, folder: Path) -> None:
     sizes = [len(section.pairs) for section in first]
     held_out, count = set[int](), sum(sizes)
     if data.dev is None:
-        share = min(_HELD_OUT_SHARE, _HELD_OUT / count)
+        share = min(HELD_OUT_SHARE, HELD_OUT / count)
         held_out = set(chance.sample(range(len(sizes)), max(round(share * len(sizes)), 1)))
 
     def training() -> Iterator[Section]:

@@ -6,7 +6,7 @@ from dragoman.neural.layers import Activation
 
 
 @inline
-def _times_sigmoid(x: Vector, of: Vector) -> Vector:
+def times_sigmoid(x: Vector, of: Vector) -> Vector:
     return x / (splat(1.0) + exp(splat(0.0) - of))
 
 
@@ -30,8 +30,8 @@ def activate(x: Vector, activation: int) -> Vector:
     if activation == Activation.RELU:
         return maximum(x, splat(0.0))
     if activation == Activation.SILU:
-        return _times_sigmoid(x, x)
+        return times_sigmoid(x, x)
     if activation == Activation.GELU:
         return _gelu(x)
     cubic = x * multiply_add(x * x, splat(0.044715), splat(1.0))
-    return _times_sigmoid(x, cubic * splat(1.5957691216057308))
+    return times_sigmoid(x, cubic * splat(1.5957691216057308))

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.native.compiling import inline
+from dragoman.neural.cpu.activations import times_sigmoid
 from dragoman.neural.cpu.attention import FIELDS
 from dragoman.neural.cpu.compiler import advance, scratch, share
-from dragoman.neural.cpu.simd import LANES, Vector, exp, load, multiply_add, splat, store, sum_each
+from dragoman.neural.cpu.simd import LANES, Vector, load, multiply_add, splat, store, sum_each
 from dragoman.neural.layers import Floats
 
 _floats = scratch(numba.float32)
@@ -52,7 +53,7 @@ class ContextArguments(NamedTuple):
 
 @inline
 def _sigmoid(x: Vector) -> Vector:
-    return splat(1.0) / (splat(1.0) + exp(splat(0.0) - x))
+    return times_sigmoid(splat(1.0), x)
 
 
 @inline
