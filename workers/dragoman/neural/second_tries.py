@@ -33,7 +33,7 @@ _SECOND_BEAM = 4
 _FEWEST_WORDS_TO_HALVE = 6
 # Once it has copied a code, a model tends to go on following the source. Of five ways tried, only
 # this stopped t5-small from answering hotel reviews with ones that it had learned by heart.
-_ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
+ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
 _ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED}
 
 
@@ -124,7 +124,7 @@ class Translation:
     def _try(self, text: str, inspector: Inspector, way: _Way) -> Work[Result]:
         """The hypotheses with no fault, or else the best one."""
         masked, lead_in = mask(text, way.hidden), self.prompter.is_order(text)
-        wording = _ANCHOR * way.anchored + masked.text.removesuffix(":" * lead_in)
+        wording = ANCHOR * way.anchored + masked.text.removesuffix(":" * lead_in)
         source = self.prompter.encode(wording)
         if len(source) > min(self.prompter.window, 2 * MAX_SOURCE_TOKENS):  # codes took much room
             source = self.prompter.encode(wording := text)

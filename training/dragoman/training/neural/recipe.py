@@ -17,6 +17,7 @@ from dragoman.neural.trained.description import VOCABULARY_FILE, Description
 from dragoman.pool.errors import SetupError
 from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE
 from dragoman.training.neural import model_folder
+from dragoman.training.neural.codes import with_codes
 from dragoman.training.neural.examples import Examples, Section, write_examples
 from dragoman.training.neural.learner import Learner, choose_device
 from dragoman.training.neural.loop import Loop
@@ -87,7 +88,8 @@ def _prepare(data: Data, recipe: Recipe, threads: int, folder: Path) -> None:
         held_out = set(chance.sample(range(len(sizes)), max(round(share * len(sizes)), 1)))
 
     def training() -> Iterator[Section]:
-        return (each for n, each in enumerate(chain(*data.texts)) if n not in held_out)
+        kept = (each for n, each in enumerate(chain(*data.texts)) if n not in held_out)
+        return with_codes(kept, recipe.seed)
 
     topics, sample = Counter[str](), list[str]()
     for section in training():
