@@ -34,6 +34,8 @@ class Tls:
 
 def open_channel(library: Any, address: str, tls: Tls | None) -> Any:
     """The library is grpc or grpc.aio."""
+    if address.lower().startswith(("http://", "https://", "grpc://", "grpcs://")):
+        raise ValueError(f"{address} is a URL; give the gRPC port as HOST:PORT.")
     if tls is None:
         return library.insecure_channel(address, _CHANNEL_OPTIONS)
     if bool(tls.cert) != bool(tls.key):

@@ -14,11 +14,23 @@ if TYPE_CHECKING:
     from dragoman.v1.translation_pb2 import Canary
 
 _running = server_options(default="localhost:50051")
+_MOST_PAIRS = 12
 
 
 @click.group()
 def admin() -> None:
     """Manage a running service."""
+
+
+@admin.command()
+@_running
+def models(server: Server) -> None:
+    """List each live model's name, version, engine, number of workers and pairs."""
+    with connect(server) as client:
+        for each in client.list_models():
+            pairs = [f"{source} to {target}" for source, target in each.pairs]
+            listed = ", ".join(pairs) if len(pairs) <= _MOST_PAIRS else f"{len(pairs):,} pairs"
+            click.echo(f"{each.name}\t{each.version}\t{each.engine}\t{each.worker_count}\t{listed}")
 
 
 @admin.group()

@@ -121,7 +121,7 @@ class Canaries:
         await self.refresh()
         chosen = [p for p, t in self._trials.items() if _matches(request, t) and self._version(t)]
         if not chosen:
-            message = "No canary that a live model serves fits that; list them."
+            message = "No live model has such a canary; `dragoman admin baseline list` shows them."
             raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_CANARY", message)
         if any(place not in self.latest or self._has_new_model(place) for place in chosen):
             message = "The canary has not yet run on the model now served; wait, and look at it."
@@ -223,7 +223,8 @@ class Canaries:
             await self.baselines.put(place, run, replace=False)
         await self._runs.put(place, run)
         await self.refresh()
-        _log.info("The canary %s gave %s a BLEU of %.1f", place, model, run.bleu)
+        name, source, target = trial.texts[:3]
+        _log.info("Canary %s, %s to %s: %s has BLEU %.1f", name, source, target, model, run.bleu)
 
     async def _compare(self, place: str, trial: _Trial) -> None:
         run, baseline = self._runs.copies.get(place), self.baselines.copies.get(place)
