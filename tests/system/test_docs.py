@@ -34,6 +34,7 @@ FILES = {
     "titles.txt": "red wool scarf\n",
     "page.html": "<p>The <b>red</b> house.</p>",
     "products.jsonl": '{"title": "red scarf", "description": "It is warm."}',
+    "products.csv": "sku,title\nA-1,red scarf\n",
     "terms.csv": "garden chair,Gartenstuhl\n",
 }
 

@@ -258,4 +258,15 @@ def test_the_commands(server, tmp_path):
     )
     query = "query", "-dog AND cat", "--from", "en", "--to", "de", "--syntax", "lucene"
     assert command(*query, "--format", "lucene").startswith("-((dog) OR (Hund")
+    assert "de_title:(Hund" in command(*query, "--format", "lucene", "--field", "de=de_title")
+    (tmp_path / "in.csv").write_text('id;title\n007;"The dog is old."\n')
+    assert (
+        command(*translate, "-i", "in.csv", "--field", "title")
+        == "id;title\n007;Der Hund ist alt.\n"
+    )
+    assert (
+        "name those to translate with --field" in run(*translate, "-i", tmp_path / "in.csv").stderr
+    )
+    assert "\tneural\t1\ten to de, en to fr, en to ro\n" in command("admin", "models")
+    assert "is a URL" in run(*translate, "a", "--server", f"http://{server.address}").stderr
     assert json.loads(command(*query))["translations"]["de"][0]["best"]["text"].startswith("Hund")

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from dragoman.cli.backups import read_backup
+from dragoman.cli.items import read_fields
 from dragoman.cli.section_files import read_documents
 from dragoman.cli.settings import load_settings
-from dragoman.cli.translate import read_items
 from dragoman.gateway.reference_sets import read_reference_sets
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.phrase.decoder import Decoder
@@ -45,6 +45,13 @@ def pairs(path):
 
 UNIT = '<tu><tuv xml:lang="en"><seg>a <ph>x</ph>b</seg></tuv><tuv lang="DE"><seg>c</seg></tuv></tu>'
 GLOSSARY = {"name": "shop", "entries": [{"source": "a", "target": "b"}]}
+
+
+def fields(path):
+    items, _ = read_fields(str(path), ["text"], path.suffix == ".csv")
+    return [(each.texts, each.fill(each.texts)) for each in items if each.fill]
+
+
 FILES = {
     "config.toml": (
         'port = 1\nredis = "redis://a:1/0"\n[[models]]\npath = "m"\npairs = ["en-de"]\n',
@@ -61,10 +68,9 @@ FILES = {
     "topics.csv": ("heading,topic\nearly life,youth\n*,other\n", lambda p: Topics.read(str(p))),
     "records.jsonl": (
         '{"text": "a", "n": [1]}\n{"text": null}\n',
-        lambda path: [
-            each for each in read_items((), str(path), False, ("text",))[0] if each.record
-        ],
+        fields,
     ),
+    "catalogue.csv": ('id,text\n1,"a, ""b""\nc"\n2,\n', fields),
     "documents.jsonl": (
         '{"sections": ["a", ["b"], {"text": "c"}, {"sentences": ["d"]}]}\n',
         lambda path: [each.texts for each in read_documents(str(path))[0] if each.record],

@@ -1,6 +1,5 @@
 """`dragoman translate`, `classify` and `query`."""
 
-import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -56,7 +55,10 @@ def _connect(options: dict[str, Any], target: str) -> Any:
 @click.option("--html", is_flag=True, help="The texts are HTML, and a file is one document.")
 @click.option("--jsonl", is_flag=True, help="Each line is a JSON object; so are those of *.jsonl.")
 @click.option(
-    "--field", "fields", multiple=True, help="Of JSON Lines, to translate.  [default: text]"
+    "--field",
+    "fields",
+    multiple=True,
+    help="To translate, in JSON Lines, *.csv or *.tsv.  [default: text]",
 )
 @click.option("--sections", is_flag=True, help="Each line is a JSON object with sections.")
 @click.option("--align", is_flag=True, help="Give word alignments; implies --json.")
@@ -73,13 +75,14 @@ def translate(
     **options: Any,
 ) -> None:
     """Translate each TEXT, or a file, or the standard input."""
+    from dragoman.cli.items import Item, read_fields, read_texts, refuse_columns
     from dragoman.cli.section_files import holds_sections, read_documents, write_documents
-    from dragoman.cli.translate import read_items, translate_items, write_translations
+    from dragoman.cli.translate import translate_items, write_translations
 
     if texts and input_path:
         raise click.UsageError("Give either TEXT or --input, not both.")
     suffixes = {suffix.lower() for suffix in Path(input_path or "").suffixes}
-    path, jsonl = input_path or "-", jsonl or bool(suffixes & {".jsonl", ".ndjson"})
+    path, jsonl = input_path or "-", jsonl or bool(suffixes & {".jsonl", ".ndjson", ".json"})
     if sections and (texts or fields):
         raise click.UsageError("--sections reads whole documents; give no TEXT or --field.")
     sections = sections or (jsonl and not fields and holds_sections(path))
@@ -88,7 +91,16 @@ def translate(
     options["format"] = "html" if html else "text"
     as_json = as_json or options["align"] or options["n_best"] is not None
     items: Any
-    items, total = read_documents(path) if sections else read_items(texts, path, html, fields)
+    if sections:
+        items, total = read_documents(path)
+    elif texts:
+        items, total = [Item([require_text(text, "An argument")]) for text in texts], len(texts)
+    elif fields:
+        items, total = read_fields(path, fields, not jsonl and bool(suffixes & {".csv", ".tsv"}))
+    else:
+        if ".csv" in suffixes:
+            refuse_columns(path)
+        items, total = read_texts(path, html)
     with files.writing(output_path) as output, _connect(options, options["target"]) as client:
         client.translate([], **options)  # a bad pair or option fails here, and only once
         bar = {"total": total, "disable": bool(texts) or output.isatty() or None}
@@ -150,17 +162,34 @@ def classify(input_path: str, output_path: str, **options: Any) -> None:
     help="The user's language first, or only, or all alike.",
 )
 @click.option("--keyword-field", "keyword_fields", multiple=True, help="A field not to translate.")
-def query(text: str, targets: tuple[str, ...], form: str, policy: Any, **options: Any) -> None:
+@click.option(
+    "--field", "named", multiple=True, metavar="LANGUAGE=FIELD", help="A field to search."
+)
+def query(
+    text: str,
+    targets: tuple[str, ...],
+    form: str,
+    policy: Any,
+    named: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Translate a search query, with weighted alternatives."""
+    from dragoman.cli.json_lines import as_json_line
     from dragoman.cli.translate import plain
 
+    fields: dict[str, list[str]] = {}
+    for language, _, field in (each.partition("=") for each in named):
+        if not (language and field):
+            raise click.UsageError("Give --field a language and a name, as in de=title_de.")
+        fields.setdefault(language, []).append(field)
     languages = [code for each in targets for code in each.split(",")]
     with _connect(options, languages[0]) as client:
         result = client.translate_query(
             require_text(text, "The query"), target=languages, **options
         )
     if form == "lucene":
-        click.echo(result.lucene(policy))
+        click.echo(result.lucene(policy, fields or None))
+    elif form == "elasticsearch":
+        click.echo(as_json_line({"query": result.elasticsearch(policy, fields or None)}))
     else:
-        body = plain(vars(result)) if form == "json" else {"query": result.elasticsearch(policy)}
-        click.echo(json.dumps(body, ensure_ascii=False))
+        click.echo(as_json_line(plain(vars(result))))

@@ -1,6 +1,5 @@
 """Documents as JSON Lines: each is an object whose `sections` are texts, lists or objects."""
 
-import json
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 from tqdm import tqdm
 
-from dragoman.cli.json_lines import read_records
+from dragoman.cli.json_lines import as_json_line, read_records
 from dragoman.cli.translate import as_dict, note_on
 from dragoman.client import Section, TranslationError
 from dragoman.pool.errors import SetupError
@@ -37,7 +36,7 @@ def holds_sections(path: str) -> bool:
     """By the first record of a file that can be read twice."""
     records = read_records(path) if is_regular(path) else ()
     first = next((record for _, record in records if record is not None), None)
-    return isinstance(first, dict) and "sections" in first and "text" not in first
+    return first is not None and "sections" in first and "text" not in first
 
 
 def read_documents(path: str) -> tuple[Iterable[Document], int | None]:
@@ -51,7 +50,7 @@ def _documents(path: str) -> Iterator[Document]:
         if record is None:
             yield Document(None, [])
             continue
-        if not isinstance(record, dict) or not isinstance(record.get("sections"), list):
+        if not isinstance(record.get("sections"), list):
             raise SetupError(f"{place} has no list of sections; fix it.")
         document = Document(record, list(map(_as_object, record["sections"])))
         for number, texts in enumerate(document.texts, 1):
@@ -93,7 +92,7 @@ def write_documents(
             record = record and record | {"sections": [_filled(*each, as_json) for each in pairs]}
         for note in notes:
             tqdm.write(f"Line {number}: {note}", sys.stderr)
-        output.write(json.dumps(record, ensure_ascii=False) + "\n" if record else "\n")
+        output.write(as_json_line(record) + "\n" if record else "\n")
     return failures
 
 

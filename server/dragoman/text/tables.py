@@ -12,7 +12,7 @@ from dragoman.text.detection import language_name
 
 Row = tuple[int, list[str]]  # with its line
 
-_SEPARATORS = "\t;,|"
+SEPARATORS = "\t;,|"
 _NAMES = [
     {"source", "source term", "term", "from", "original"},
     {"target", "target term", "translation", "to", "reference"},
@@ -23,9 +23,9 @@ _ROWS_ABOVE_A_HEADER = 10
 
 def read_rows(path: Path) -> list[Row]:
     """By the separator that parts the most rows."""
-    lines, separators = [line + "\n" for line in read_lines(path)], _SEPARATORS
-    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):  # Excel's own hint
-        separators, lines[0] = stated[1], "\n"
+    lines, separators = [line + "\n" for line in read_lines(path)], SEPARATORS
+    if lines and (stated := stated_separator(lines[0])):
+        separators, lines[0] = stated, "\n"
     readings, fault = {}, ""
     for separator in separators:
         try:
@@ -43,6 +43,11 @@ def read_rows(path: Path) -> list[Row]:
     if len(best) > 1 and parted[best[0]] and best[0] != "\t":
         raise SetupError(f"{path} could be separated by {best[0]} or {best[1]}; save it with tabs.")
     return readings[best[0]]
+
+
+def stated_separator(line: str) -> str:
+    """Excel's own hint, if the line is one."""
+    return found[1] if (found := re.fullmatch(r'"?sep=(.)"?\n', line)) else ""
 
 
 def _parse(lines: Sequence[str], separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[Row]:

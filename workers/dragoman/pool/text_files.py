@@ -19,7 +19,7 @@ _CHUNK_CHARACTERS = 1 << 23
 
 def read_chunks(path: str | Path) -> Iterator[list[str]]:
     """Runs of lines, without their endings. A pipe gives each line as it comes."""
-    name, count = "The input" if path == "-" else path, 0
+    name, count = name_of(path), 0
     size = _CHUNK_CHARACTERS if is_regular(path) else 0
     try:
         with _open(path) as file:
@@ -63,6 +63,11 @@ def require_equal_lengths(first: str | Path, second: str | Path, *counts: int) -
 def split_tokens(line: str) -> list[str]:
     """At spaces and tabs only: a no-break space can be part of a token."""
     return list(filter(None, line.replace("\t", " ").split(" ")))
+
+
+def name_of(path: str | Path) -> str:
+    """For a message."""
+    return "The input" if path == "-" else str(path)
 
 
 def is_regular(path: str | Path) -> bool:
