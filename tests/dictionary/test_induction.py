@@ -82,6 +82,14 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     assert_same(induce(source, target, 10, threads=3), expected)
 
 
+@pytest.mark.parametrize("deviations", [3, -1.5])
+def test_a_guess_from_a_sample_changes_nothing_even_if_too_high(monkeypatch, deviations):
+    source, target = seeded(1, 150, longest=5), seeded(2, 200, longest=5)
+    monkeypatch.setattr(dynamax, "_SAMPLE_STRIDE", 2)
+    monkeypatch.setattr(dynamax, "_DEVIATIONS", deviations)
+    assert_same(induce(source, target, 6, threads=1), reference(source, target, 6))
+
+
 def test_the_recipe_merges_the_joint_dictionary_and_one_for_each_length():
     sides = seeded(3, 80), seeded(4, 80)
     joint, others = reference(*sides, 7), []
