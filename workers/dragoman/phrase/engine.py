@@ -3,6 +3,7 @@
 import hashlib
 import importlib.metadata
 import math
+import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from dragoman.native.cores import usable_cores
 from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
-from dragoman.phrase.formats.pack import open_pack
+from dragoman.phrase.formats.pack import open_pack, page_in
 from dragoman.phrase.plain_text import PlainText
 from dragoman.pool.edits import without_overlaps
 from dragoman.pool.engine import MAX_BEAM_SIZE
@@ -34,6 +35,9 @@ class PhraseEngine:
         pack = open_pack(path)
         if (text := pack.description.text) is None:
             raise SetupError(f"{path} names no languages; convert it again with --from and --to.")
+        self._closed = threading.Event()
+        self._paging = threading.Thread(target=page_in, args=(path, self._closed), daemon=True)
+        self._paging.start()
         self.threads = threads or usable_cores()
         self.pool = ThreadPoolExecutor(self.threads, "phrase")
         self._decoder = Decoder(pack)
@@ -58,6 +62,8 @@ class PhraseEngine:
         return WholeJobs(work, self.threads * _JOBS_FOR_EACH_THREAD)
 
     def close(self) -> None:
+        self._closed.set()
+        self._paging.join()
         self.pool.shutdown()
 
     def translate(self, job: Job) -> Reply:

@@ -6,9 +6,11 @@
 A new pack appears by one rename. Over an old one, its arrays move in first and pack.json last.
 """
 
+import contextlib
 import hashlib
 import json
 import shutil
+import threading
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,6 +27,7 @@ from dragoman.pool.whole_files import whole_folder
 FORMAT_VERSION = 1
 INDEX = "pack.json"
 _PARTS = "vocabulary", "table", "lm", "ngrams"
+_READ_BYTES = 1 << 20
 
 
 def is_pack(path: Path) -> bool:
@@ -84,6 +87,16 @@ def open_pack(path: Path) -> Model:
         raise SetupError(
             f"The pack {path} is damaged ({error}); copy or build it again."
         ) from error
+
+
+def page_in(path: Path, stop: threading.Event) -> None:
+    """Reads the arrays through, since a search that waits for the disk is many times slower."""
+    buffer = bytearray(_READ_BYTES)
+    with contextlib.suppress(OSError):  # the pack is being replaced
+        for name in path.glob("arrays-*/*.npy"):
+            with name.open("rb", buffering=0) as file:
+                while not stop.is_set() and file.readinto(buffer):
+                    pass
 
 
 def _digest(index: Mapping[str, Any]) -> str:
