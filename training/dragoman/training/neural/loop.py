@@ -23,6 +23,7 @@ from dragoman.training.neural.settings import Budget
 from dragoman.training.neural.validation import Validation
 
 _POINTS = 12  # on the curve of a run that goes to its limit
+_FEWEST_STEPS = 10  # between two points, so that a short run is not mostly validation
 _CHECKPOINT_SECONDS = 60
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -64,8 +65,7 @@ class Loop:
                 at.seconds = clock() - started
                 bar.set_postfix_str(f"epoch {self._epochs:.2f}, loss {loss:.2f}", refresh=False)
                 bar.update(self._share - bar.n)
-                is_due = self._share >= 1 or int(self._share * _POINTS) > int(before * _POINTS)
-                if is_due:
+                if is_due := self._is_point_due(before):
                     self._add_point()
                 if is_due or at.seconds - saved > _CHECKPOINT_SECONDS:
                     self._save()
@@ -89,6 +89,12 @@ class Loop:
             max(each.merit[i] for each in recent) <= max(each.merit[i] for each in earlier)
             for i in range(2)
         )
+
+    def _is_point_due(self, share_before: float) -> bool:
+        at = self.progress
+        is_spaced = at.step - (at.curve[-1].step if at.curve else 0) >= _FEWEST_STEPS
+        is_next = int(self._share * _POINTS) > int(share_before * _POINTS)
+        return self._share >= 1 or (is_spaced and is_next)
 
     def _take_step(self) -> float:
         at, learner = self.progress, self._learner
