@@ -2,7 +2,7 @@
 #   docker build -f deploy/docker/Dockerfile --target gateway    -t dragoman-gateway:0.3.0 .
 #   docker build -f deploy/docker/Dockerfile --target worker-cpu -t dragoman-worker-cpu:0.3.0 .
 #   docker build -f deploy/docker/Dockerfile --target worker-gpu -t dragoman-worker-gpu:0.3.0 .
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.13-slim-bookworm AS base
 RUN useradd --uid 10001 --user-group --create-home dragoman \
     && install --directory --owner dragoman --group dragoman /cache \
     && python -m venv /opt/dragoman

@@ -51,7 +51,7 @@ async def test_a_worse_model_drifts_from_the_baseline_until_it_is_accepted(clust
     assert all(each.latest == slipping(0.1)(each.source) for each in canary.regressions)
     assert len(canary.regressions) == 10
 
-    with pytest.raises(TranslationError, match="No canary"):
+    with pytest.raises(TranslationError, match="has such a canary"):
         await gateway.client.call("AcceptBaseline", api.AcceptBaselineRequest(reference_set="x"))
     await gateway.client.call("AcceptBaseline", api.AcceptBaselineRequest())
     assert gateway.metric("canary_bleu_difference") == 0

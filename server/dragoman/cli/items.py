@@ -111,9 +111,9 @@ def _rows(path: str, fields: Sequence[str], is_check: bool) -> Iterator[Item]:
     reader = csv.reader(chain([header], lines), delimiter=separator, strict=True)
     try:
         for number, cells in enumerate(reader):
-            if any(cells[width:]):
+            if "".join(cells[width:]).strip():
                 raise csv.Error(f"there are {len(cells)} cells under {width} names")
-            if any(cells):
+            if "".join(cells).strip():
                 places: list[_Place] = [(cells, n) for n in columns if number and n < len(cells)]
                 texts = [holder[key] for holder, key in places]
                 yield Item(texts, partial(_filled, as_line, cells, places))
