@@ -76,6 +76,16 @@ def mix(seed: int, value: int) -> int:
     return np.int64(product ^ (product >> np.uint64(32)))  # type: ignore[return-value]
 
 
+@inline
+def slot_of_key(table: Records, key: int) -> int:
+    """Where the key is in an open-addressed table, or else a free slot, whose key is 0."""
+    mask = len(table) - 1
+    slot = mix(0, key) & mask
+    while table[slot]["key"] and table[slot]["key"] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
 @compiled
 def hash_rows(rows: Ragged, hashes: Longs) -> None:
     """Mixes each row into its hash."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.native.compiling import brief, compiled, inline
-from dragoman.phrase.arrays import Floats, Ints, Ragged, Records, frozen, mix, table_size
+from dragoman.phrase.arrays import Floats, Ints, Ragged, Records, frozen, slot_of_key, table_size
 from dragoman.phrase.trie import NONE, Trie, TrieBuilder, child
 from dragoman.phrase.vocabulary import BEGIN, END, UNKNOWN
 
@@ -44,16 +44,13 @@ class Ngrams(NamedTuple):
 def advance(lm: LanguageModel, state: int, word: int) -> tuple[float, int]:
     """The word's probability, and the state after it."""
     unigram = lm.unigrams[min(word, len(lm.unigrams) - 1)]
-    word, total, mask = unigram["word"], 0.0, len(lm.arcs) - 1
+    word, total = unigram["word"], 0.0
     while state != NO_HISTORY:
         history = lm.states[state]
         if history["followers"] >> (word & 63) & 1:
-            key = state << 32 | word
-            slot = mix(0, key) & mask
-            while lm.arcs[slot]["key"]:
-                if lm.arcs[slot]["key"] == key:
-                    return total + lm.arcs[slot]["probability"], np.int64(lm.arcs[slot]["next"])  # type: ignore[return-value]
-                slot = (slot + 1) & mask
+            arc = lm.arcs[slot_of_key(lm.arcs, state << 32 | word)]
+            if arc["key"]:
+                return total + arc["probability"], np.int64(arc["next"])  # type: ignore[return-value]
         total += history["backoff"]
         state = history["shorter"]
     return total + unigram["probability"], np.int64(unigram["next"])  # type: ignore[return-value]
@@ -169,12 +166,6 @@ def _fill_arcs(ngrams: Ngrams, following: Ints, arcs: Records) -> None:
     for node in range(1, len(following)):
         if ngrams.trie.nodes[node, 0] != 0:
             key = ngrams.trie.nodes[node, 0] << 32 | ngrams.trie.nodes[node, 1]
-            slot = mix(0, key) & (len(arcs) - 1)
-            while arcs[slot]["key"]:
-                slot = (slot + 1) & (len(arcs) - 1)
-            arc = arcs[slot]
-            arc["key"], arc["probability"], arc["next"] = (
-                key,
-                ngrams.probabilities[node],
-                following[node],
-            )
+            arc = arcs[slot_of_key(arcs, key)]
+            arc["key"], arc["next"] = key, following[node]
+            arc["probability"] = ngrams.probabilities[node]

@@ -15,8 +15,8 @@ from dragoman.phrase.arrays import (
     Longs,
     Ragged,
     Records,
-    mix,
     offsets_of,
+    slot_of_key,
     table_size,
 )
 
@@ -33,11 +33,7 @@ class Lexicon(NamedTuple):
 @inline
 def slot_of(entries: Records, source: int, target: int) -> int:
     """Where the pair is, or else a free slot, whose probabilities are 0."""
-    key, mask = source << 32 | target, len(entries) - 1
-    slot = mix(0, key) & mask
-    while entries[slot]["key"] and entries[slot]["key"] != key:
-        slot = (slot + 1) & mask
-    return slot
+    return slot_of_key(entries, source << 32 | target)
 
 
 def first_lexicon(source: Ragged, target: Ragged, size: int) -> Lexicon:
