@@ -48,6 +48,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except SetupError as error:
             raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException(
+                "This ran out of memory; give it more, or smaller inputs or settings."
+            ) from None
         except ModuleNotFoundError as error:  # the slim images leave libraries out
             raise click.ClickException(
                 f"This needs {error.name}; install it, or use the worker-gpu image."
