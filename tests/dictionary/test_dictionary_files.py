@@ -110,10 +110,12 @@ def test_pairs_read_back_the_same(saved, scored):
         'dog;chien;\n;;\n"cat"; chat\n',
         "dog,chien\ncat,chat\n",
         'Source\tTarget\tScore\n"dog"\t"chien"\n"cat"\t"chat"\n',
+        "Note,Target,Source\nnoun,chien,dog\n,chat,cat\n",
+        "French;English\nchien;dog\nchat;cat\n",
     ],
 )
 def test_dictionaries_as_people_save_them(saved, content):
-    assert read_pairs(saved(content)) == [Pair("dog", "chien"), Pair("cat", "chat")]
+    assert read_pairs(saved(content), "en", "fr") == [Pair("dog", "chien"), Pair("cat", "chat")]
 
 
 def test_anything_after_a_phrases_tab_is_ignored(saved):

@@ -106,7 +106,7 @@ def build(
     own = {name: options.pop(name) for name in ("tokenizer", "sizes", "k", "weighted", "threads")}
     settings = recipe.RecipeSettings()
     settings = settings.but(embedding=settings.embedding.but(**options), **own)
-    seeds = pairs.read_pairs(seed_dictionary) if seed_dictionary else None
+    seeds = pairs.read_pairs(seed_dictionary, *given[1]) if seed_dictionary else None
     _require_apart([output], [source_text, target_text, seed_dictionary, *(vectors or ())])
     with work_folder(Path(output), work) as folder, files.writing(output) as file:
         found = recipe.build_dictionary(first, second, folder, seeds, settings)
@@ -256,7 +256,9 @@ def extend(model: Path, path: Path, output: Path, min_score: float) -> None:
     from dragoman.training.dictionary.packing import extend_pack
 
     require_room(output)
-    write_pack(extend_pack(load_model(model), _pairs(path, min_score)), output)
+    text = (loaded := load_model(model)).description.text
+    languages = (text.source, text.target) if text else ()
+    write_pack(extend_pack(loaded, _pairs(path, min_score, *languages)), output)
 
 
 @dictionary.command()
@@ -283,15 +285,18 @@ def pack(
     from dragoman.training.phrase_model import TrainingSettings
 
     require_room(output)
-    pairs, chosen = _pairs(path, min_score), TrainingSettings().but(**settings)
-    write_pack(dictionary_pack(pairs, *start_training(source, target), texts, chosen), output)
+    languages = start_training(source, target)
+    pairs, chosen = _pairs(path, min_score, *languages), TrainingSettings().but(**settings)
+    write_pack(dictionary_pack(pairs, *languages, texts, chosen), output)
 
 
-def _pairs(path: Path, min_score: float) -> "list[Pair]":
+def _pairs(path: Path, min_score: float, *languages: str) -> "list[Pair]":
     """A pair with no score is always kept."""
     from dragoman.training.dictionary.pairs import read_pairs
 
-    if pairs := [p for p in read_pairs(path) if p.score is None or p.score >= min_score]:
+    if pairs := [
+        p for p in read_pairs(path, *languages) if p.score is None or p.score >= min_score
+    ]:
         return pairs
     raise SetupError(f"{path} has no pairs to use; give some, or lower --min-score.")
 

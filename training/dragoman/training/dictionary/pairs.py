@@ -9,6 +9,7 @@ from typing import NamedTuple, TextIO
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, split_tokens
+from dragoman.text.tables import find_header
 from dragoman.training.parallel_text import unquoted
 
 
@@ -18,27 +19,32 @@ class Pair(NamedTuple):
     score: float | None = None
 
 
-def read_pairs(path: Path) -> list[Pair]:
+def read_pairs(path: Path, source: str = "", target: str = "") -> list[Pair]:
     """Lines of `source<TAB>target`, each with a score or none. A repeated pair counts once.
 
     A file with no tab at all may be CSV, or have two words on each line as MUSE's and VecMap's do.
+    A header may name the columns in any order, or by the two languages if those are given.
     """
     lines = {number: line for number, line in enumerate(read_lines(path), 1) if line.strip()}
     split, pairs = _splitter(lines.values()), dict[tuple[str, str], Pair]()
-    for number, line in lines.items():
-        cells = [" ".join(split_tokens(cell)) for cell in split(line)]
-        while cells and not cells[-1]:
-            cells.pop()
-        if not cells:
-            continue
-        if len(cells) not in (2, 3) or not all(sides := cells[:2]):
+    rows = [(n, [" ".join(split_tokens(cell)) for cell in split(x)]) for n, x in lines.items()]
+    rows = [(number, cells) for number, cells in rows if any(cells)]
+    columns, first = find_header(rows[:1], source, target)
+    if first and columns[1] >= 0:
+        columns[2] = next((n for n, x in enumerate(rows[0][1]) if x.lower() == "score"), -1)
+        if columns[2] < 0 and len(rows[0][1]) < 4 and sorted(columns[:2]) == [0, 1]:
+            columns[2] = 2
+    else:
+        columns, first = [0, 1, 2], 0
+    for number, cells in rows[first:]:
+        left, right, score = (cells[n] if 0 <= n < len(cells) else "" for n in columns)
+        if not (left and right) or (not first and any(cells[3:])):
             raise SetupError(
                 f"{path}, line {number}: this is not a pair; "
                 "write a source, a tab and a target, and at most a tab and a score."
             )
-        if pairs or [side.lower() for side in sides] != ["source", "target"]:
-            score = read_number(cells[2], f"{path}, line {number}") if cells[2:] else None
-            pairs.setdefault((sides[0], sides[1]), Pair(sides[0], sides[1], score))
+        value = read_number(score, f"{path}, line {number}") if score else None
+        pairs.setdefault((left, right), Pair(left, right, value))
     return list(pairs.values())
 
 
