@@ -14,13 +14,15 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import grpc
 
 from benchmarks.isolation import print_table
 from benchmarks.training import DRAGOMAN
-from dragoman.client import AsyncClient, Client, Correction
+from dragoman.client import AsyncClient, Client, Correction, methods
+from dragoman.client.calls import request_fields
 from dragoman.pool.text_files import read_lines
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
@@ -28,10 +30,14 @@ from support.processes import Processes
 
 PAIR = {"source": "en", "target": "fr"}
 FLAGS = "--from", "en", "--to", "fr"
+COLUMNS = "gRPC", "gRPC stream", "Client", "its stream", "AsyncClient", "its stream", "HTTP", "CLI"
+MOST_COMMANDS = 3  # where each text needs a process of its own
 
 
 def as_page(texts):
-    return "".join(re.sub(r"^(\S+) (\S+)", r"<p><b>\1</b> <i>\2</i>", x) + "</p>\n" for x in texts)
+    return [
+        "".join(re.sub(r"^(\S+) (\S+)", r"<p><b>\1</b> <i>\2</i>", x) + "</p>\n" for x in texts)
+    ]
 
 
 def as_sections(texts):
@@ -42,83 +48,147 @@ def as_queries(texts):
     return [" ".join(re.findall(r"[a-z]{3,}", text)[:3]) or "news" for text in texts]
 
 
-def ways(address, http, stack):
-    """By feature and interface, a function that puts a list of sentences through it."""
-    client = stack.enter_context(Client(address))
-    stub = TranslationServiceStub(stack.enter_context(grpc.insecure_channel(address)))
-    run = stack.enter_context(asyncio.Runner()).run
-    codes = {"source_language_code": "en", "target_language_code": "fr"}
-    client.put_glossary("terms", {"said": "dit", **{f"term {n}": "mot" for n in range(10_000)}})
+# What is made of the sentences, then the options of a client, of HTTP and of the command.
+TRANSLATIONS = {
+    "Text": (list, {}, {}, ()),
+    "One document": (lambda texts: [" ".join(texts)], {}, {}, ()),
+    "HTML": (as_page, {"format": "html"}, {"format": "html"}, ("--html",)),
+    "Alignments": (list, {"align": True}, None, ("--align",)),
+    "4-best": (list, {"n_best": 4}, {"alternatives": 3}, ("--n-best", "4")),
+    "10,000 terms": (list, {"glossaries": ["terms"]}, None, ("--glossary", "terms")),
+    "No source": (list, {"source": None}, {"source": "auto"}, ("--from", "auto")),
+}
 
-    async def connect():
-        return AsyncClient(address)
 
-    async def drain(stream):
-        return [each async for each in stream]
+class Ways:
+    """A row has, for each column, a function that puts sentences through it, or else None."""
 
-    def post(path, **fields):
+    def __init__(self, address, http, stack):
+        async def connect():
+            return AsyncClient(address)
+
+        self.address, self.http = address, http
+        self.client = stack.enter_context(Client(address))
+        self.stub = TranslationServiceStub(stack.enter_context(grpc.insecure_channel(address)))
+        self.run = stack.enter_context(asyncio.Runner()).run
+        self.other = self.run(connect())
+        stack.callback(lambda: self.run(self.other.close()))
+        terms = {"said": "dit", **{f"term {n}": "mot" for n in range(10_000)}}
+        self.client.put_glossary("terms", terms)
+
+    def rows(self):
+        rows = {name: self.translation(*each) for name, each in TRANSLATIONS.items()}
+        return rows | {
+            "Sections": self.sections(),
+            "Queries, in turn": self.queries(),
+            "Detection": self.detection(),
+            "Feedback": self.feedback(),
+        }
+
+    def translation(self, prepare, options, fields, flags):
+        given, source = PAIR | options, (PAIR | options)["source"]
+        rest = {name: value for name, value in options.items() if name != "source"}
+
+        def stream(texts):
+            shared = request_fields(source, "fr", rest)
+            items = (api.StreamTranslateRequest(id=str(n), text=x, **shared) for n, x in texts)
+            return list(self.stub.StreamTranslate(items))
+
+        async def drain(texts):
+            return [each async for each in self.other.translate_stream(texts, **given)]
+
+        ways = (
+            lambda x: self.send(methods.translate(x, source, "fr", rest)),
+            lambda x: stream(enumerate(x)),
+            lambda x: self.client.translate(x, **given),
+            lambda x: list(self.client.translate_stream(enumerate(x), **given)),
+            lambda x: self.run(self.other.translate(x, **given)),
+            lambda x: self.run(drain(enumerate(x))),
+            None if fields is None else lambda x: self.post("translate", q=x, **fields),
+            lambda x: self.command("\n".join(x), "translate", *FLAGS, *flags),
+        )
+        return [way and partial(lambda way, texts: way(prepare(texts)), way) for way in ways]
+
+    def sections(self):
+        def command(texts):
+            lines = (json.dumps({"sections": [each]}) for each in as_sections(texts))
+            self.command("\n".join(lines), "translate", *FLAGS, "--sections")
+
+        return self.unary(
+            lambda x: self.send(methods.translate_sections(as_sections(x), "en", "fr", {})),
+            lambda client, x: client.translate_sections(as_sections(x), **PAIR),
+            command=command,
+        )
+
+    def queries(self):
+        def command(texts):
+            for query in as_queries(texts[:MOST_COMMANDS]):
+                self.command("", "query", query, *FLAGS)
+            return len(texts[:MOST_COMMANDS])
+
+        ways = self.unary(
+            lambda query: self.send(methods.translate_query(query, "en", "fr", {})),
+            lambda client, query: client.translate_query(query, **PAIR),
+        )
+        in_turn = [way and partial(lambda f, x: list(map(f, as_queries(x))), way) for way in ways]
+        return [*in_turn[:-1], command]
+
+    def detection(self):
+        return self.unary(
+            lambda x: self.send(methods.detect_language(x)),
+            lambda client, x: client.detect_language(x),
+            http=lambda x: [self.post("detect", q=text) for text in x],
+        )
+
+    def feedback(self):
+        def corrections(texts):
+            return [Correction(text, text, text) for text in texts]
+
+        return self.unary(
+            lambda x: self.send(methods.submit_feedback(corrections(x), "en", "fr", None)),
+            lambda client, x: client.submit_feedback(corrections(x), **PAIR),
+            http=lambda x: [self.post("suggest", q=text, s=text) for text in x],
+        )
+
+    def unary(self, raw, call, http=None, command=None):
+        clients = partial(call, self.client), lambda x: self.run(call(self.other, x))
+        return [raw, None, clients[0], None, clients[1], None, http, command]
+
+    def send(self, unary):
+        return getattr(self.stub, unary.method)(unary.request)
+
+    def post(self, path, **fields):
         body, kind = json.dumps(PAIR | fields).encode(), {"Content-Type": "application/json"}
-        with urllib.request.urlopen(urllib.request.Request(http + path, body, kind)) as reply:
+        with urllib.request.urlopen(urllib.request.Request(self.http + path, body, kind)) as reply:
             return json.load(reply)
 
-    def command(text, *arguments):
-        line = *DRAGOMAN, *arguments, "--server", address
+    def command(self, text, *arguments):
+        line = *DRAGOMAN, *arguments, "--server", self.address
         subprocess.run(line, input=text, text=True, capture_output=True, check=True)
 
-    def stream(texts):
-        items = (
-            api.StreamTranslateRequest(id=str(n), text=x, **codes) for n, x in enumerate(texts)
-        )
-        return list(stub.StreamTranslate(items))
 
-    def documents(texts):
-        return "\n".join(json.dumps({"sections": [each]}) for each in as_sections(texts))
-
-    other = run(connect())
-    stack.callback(lambda: run(other.close()))
-    return {
-        "text, gRPC unary": lambda x: stub.Translate(api.TranslateRequest(texts=x, **codes)),
-        "text, gRPC stream": stream,
-        "text, Client": lambda x: client.translate(x, **PAIR),
-        "text, Client stream": lambda x: list(client.translate_stream(enumerate(x), **PAIR)),
-        "text, AsyncClient": lambda x: run(other.translate(x, **PAIR)),
-        "text, AsyncClient stream": lambda x: run(
-            drain(other.translate_stream(enumerate(x), **PAIR))
-        ),
-        "text, HTTP": lambda x: post("translate", q=x),
-        "text, command": lambda x: command("\n".join(x), "translate", *FLAGS),
-        "one document, Client": lambda x: client.translate([" ".join(x)], **PAIR),
-        "HTML, Client": lambda x: client.translate([as_page(x)], **PAIR, format="html"),
-        "HTML, HTTP": lambda x: post("translate", q=as_page(x), format="html"),
-        "HTML, command": lambda x: command(as_page(x), "translate", *FLAGS, "--html"),
-        "sections, Client": lambda x: client.translate_sections(as_sections(x), **PAIR),
-        "sections, command": lambda x: command(documents(x), "translate", *FLAGS, "--sections"),
-        "alignments, Client": lambda x: client.translate(x, **PAIR, align=True),
-        "4-best, Client": lambda x: client.translate(x, **PAIR, n_best=4),
-        "glossary, Client": lambda x: client.translate(x, **PAIR, glossaries=["terms"]),
-        "no source, Client": lambda x: client.translate(x, target="fr"),
-        "queries in turn, Client": lambda x: [
-            client.translate_query(q, **PAIR).lucene() for q in as_queries(x)
-        ],
-        "detection, Client": client.detect_language,
-        "detection in turn, HTTP": lambda x: [post("detect", q=text) for text in x],
-        "feedback, Client": lambda x: client.submit_feedback(
-            [Correction(t, t, t) for t in x], **PAIR
-        ),
-    }
-
-
-def seconds(way, texts):
+def seconds_each(way, texts):
+    """A way that does only some of the texts says how many."""
     started = time.perf_counter()
-    way(texts)
-    return time.perf_counter() - started
+    done = way(texts)
+    return (time.perf_counter() - started) / (done if isinstance(done, int) else len(texts))
+
+
+def figures(way, news, sizes, purge):
+    purge()
+    alone = [seconds_each(way, [text]) for text in news[::250]][1:]
+    found = [f"{1000 * statistics.median(alone):.1f}"]
+    for size in sizes:
+        purge()
+        found.append(f"{1 / seconds_each(way, news[:: max(len(news) // size, 1)][:size]):,.0f}")
+    return " / ".join(found)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--model", required=True, help="from English into French")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--only", default="", help="a pattern for the rows")
     arguments = parser.parse_args()
     news, rows = list(dict.fromkeys(read_lines(arguments.data / "wmt/newstest2016.en-ro.en"))), []
@@ -127,21 +197,15 @@ def main():
         options = "--model", arguments.model, "--http-port", 0
         server = processes.dragoman("serve", *options, env=variables)
         with contextlib.ExitStack() as stack:
-            purge = stack.enter_context(Client(server.address)).purge_cache
-            for name, way in ways(
-                server.address, server.logged(r"API are at (http\S+)\n")[1], stack
-            ).items():
-                if not re.search(arguments.only, name):
-                    continue
-                purge()
-                alone = [seconds(way, [text]) for text in news[::200]][1:]
-                row = [name, f"{1000 * statistics.median(alone):.1f}"]
-                for size in arguments.sizes:
-                    purge()
-                    texts = news[:: max(len(news) // size, 1)][:size]
-                    row.append(f"{len(texts) / seconds(way, texts):,.0f}")
-                rows.append(row)
-    print_table(["", "one, ms", *(f"{size:,}, a second" for size in arguments.sizes)], rows)
+            ways = Ways(server.address, server.logged(r"API are at (http\S+)\n")[1], stack)
+            measure = partial(
+                figures, news=news, sizes=arguments.sizes, purge=ways.client.purge_cache
+            )
+            for name, row in ways.rows().items():
+                if re.search(arguments.only, name):
+                    rows.append([name, *(measure(way) if way else "" for way in row)])
+    print("Milliseconds for one sentence / sentences a second, for each of", *arguments.sizes)
+    print_table(["", *COLUMNS], rows)
 
 
 if __name__ == "__main__":
