@@ -40,6 +40,7 @@ class PlainText:
         self.split = open_tokenizer(settings.tokenizer, settings.source).split
         self._join = open_tokenizer(settings.tokenizer, settings.target).join
         self._spelling = lru_cache(1 << 16)(self._find_spelling)
+        self._usual_case = lru_cache(1 << 16)(self._find_usual_case)
 
     def for_tables(self, tokens: Sequence[str]) -> list[str]:
         return [self._spelling(token, index == 0) for index, token in enumerate(tokens)]
@@ -77,15 +78,15 @@ class PlainText:
             if copy is None or (
                 copy == tokens[0] and copy.istitle() and 0 not in translation.unknown
             ):
-                copy = self.usual_case(word)
+                copy = self._usual_case(word)
             words.append(copy)
         return words
 
     def term(self, words: Sequence[str]) -> str:
         """Target words as a search term."""
-        return self._join([self.usual_case(word) for word in words])
+        return self._join([self._usual_case(word) for word in words])
 
-    def usual_case(self, word: str) -> str:
+    def _find_usual_case(self, word: str) -> str:
         vocabulary, usual = self._model.vocabulary, self._model.extras.get(USUAL_CASE)
         if usual is not None and (index := vocabulary.find(word)) is not None:
             word = vocabulary.word(usual[index])

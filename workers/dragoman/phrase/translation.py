@@ -71,7 +71,8 @@ class Translation:
     @property
     def unknown(self) -> list[int]:
         """The source positions of the words that passed through."""
-        return [phrase.source_start for phrase in self.phrases if phrase.rule < 0]
+        shift = bool(self.model.description.goal)  # a chart counts <s> as a word
+        return sorted(max(start - shift, 0) for rule, start, _ in self._applied if rule < 0)
 
     @property
     def links(self) -> list[tuple[int, int]]:
@@ -105,13 +106,7 @@ class Translation:
     def feature_vector(self) -> Doubles:
         """Measured afresh from the derivation; its weighted sum is the score."""
         model, description = self.model, self.model.description
-        applied, pending = [], [self.derive()]
-        while pending:  # last phrase first
-            _, _, edge, children = pending.pop()
-            if edge.rule is not None:
-                applied.append((edge.rule, edge.start, edge.end))
-            pending += children
-        measured = np.zeros(model.first_columns[-1])
+        applied, measured = self._applied, np.zeros(model.first_columns[-1])
         measured[columns.WORDS] = len(self.word_ids)
         words = np.array(self._inner_ids, np.int32)
         measured[columns.LANGUAGE_MODEL] = sentence_probability(model.lm, words)
@@ -128,6 +123,17 @@ class Translation:
             )
             _measure_order(costs, model.table.rules.reordering, steps, measured)
         return model.feature_matrix @ measured
+
+    @cached_property
+    def _applied(self) -> list[tuple[int, int, int]]:
+        """Each rule with its source span, the last phrase first."""
+        applied, pending = [], [self.derive()]
+        while pending:
+            _, _, edge, children = pending.pop()
+            if edge.rule is not None:
+                applied.append((edge.rule, edge.start, edge.end))
+            pending += children
+        return applied
 
     @cached_property
     def _inner_ids(self) -> list[int]:
