@@ -111,7 +111,7 @@ def test_pairs_read_back_the_same(saved, scored):
         "dog,chien\ncat,chat\n",
         'Source\tTarget\tScore\n"dog"\t"chien"\n"cat"\t"chat"\n',
         "Note,Target,Source\nnoun,chien,dog\n,chat,cat\n",
-        "French;English\nchien;dog\nchat;cat\n",
+        "sep=;\nFrench;English\nchien;dog\nchat;cat\n",
     ],
 )
 def test_dictionaries_as_people_save_them(saved, content):

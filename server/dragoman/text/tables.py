@@ -47,7 +47,7 @@ def read_rows(path: Path) -> list[Row]:
 
 def stated_separator(line: str) -> str:
     """Excel's own hint, if the line is one."""
-    return found[1] if (found := re.fullmatch(r'"?sep=(.)"?\n', line)) else ""
+    return found[1] if (found := re.fullmatch(r'"?sep=(.)"?\n?', line)) else ""
 
 
 def _parse(lines: Sequence[str], separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[Row]:

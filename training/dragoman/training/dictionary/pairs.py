@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 
 from dragoman.pool.errors import SetupError
 from dragoman.pool.text_files import read_lines, split_tokens
-from dragoman.text.tables import find_header
+from dragoman.text.tables import find_header, stated_separator
 from dragoman.training.parallel_text import unquoted
 
 
@@ -25,7 +25,8 @@ def read_pairs(path: Path, source: str = "", target: str = "") -> list[Pair]:
     A file with no tab at all may be CSV, or have two words on each line as MUSE's and VecMap's do.
     A header may name the columns in any order, or by the two languages if those are given.
     """
-    lines = {number: line for number, line in enumerate(read_lines(path), 1) if line.strip()}
+    numbered = enumerate(read_lines(path), 1)
+    lines = {n: x for n, x in numbered if x.strip() and not (n == 1 and stated_separator(x))}
     split, pairs = _splitter(lines.values()), dict[tuple[str, str], Pair]()
     rows = [(n, [" ".join(split_tokens(cell)) for cell in split(x)]) for n, x in lines.items()]
     rows = [(number, cells) for number, cells in rows if any(cells)]
