@@ -5,13 +5,12 @@ time. That is worth it only while there is too little work to keep each busy alo
 """
 
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from dragoman.neural.ops import Capacity
-from dragoman.neural.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.scheduler import Scheduler, Sentence, Slots, WaitingLine
 from dragoman.neural.transformer import Transformer
 
 _ROWS_FOR_A_CORE = 12  # with fewer, a core of its own would wait on memory
@@ -34,7 +33,7 @@ class Cores:
         self._threads.shutdown()
 
 
-class SpreadScheduler:
+class SpreadScheduler(WaitingLine):
     """A Scheduler for each core behind the interface of one.
 
     Steps stay in flight between calls, so no core waits for another. A scheduler is touched from
@@ -44,8 +43,7 @@ class SpreadScheduler:
     def __init__(
         self, model: Transformer[Any], capacity: Capacity, slots: Slots, cores: Cores
     ) -> None:
-        self.waiting: deque[Sentence] = deque()
-        self._capacity = capacity
+        super().__init__(capacity)
         self._cores = cores
         self._shards = [Scheduler(model, capacity, slots) for _ in range(cores.count)]
         self._flying: dict[Future[list[Sentence]], Scheduler] = {}
@@ -61,12 +59,8 @@ class SpreadScheduler:
         shards = (each.is_idle for each in self._shards)
         return not (self.waiting or self._flying or self._landed) and all(shards)
 
-    def add(self, sentence: Sentence, first: bool = False) -> None:
-        sentence.check_fits(self._capacity)
-        self.waiting.insert(0 if first else len(self.waiting), sentence)
-
     def drop(self, key: Hashable) -> None:
-        self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
+        super().drop(key)
         wait(self._flying)  # their results are taken by the next step
         for shard in self._shards:
             shard.drop(key)

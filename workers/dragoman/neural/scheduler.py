@@ -61,14 +61,26 @@ class Sentence:
             raise ValueError("the sentence would not fit even an empty batch")
 
 
-class Scheduler:
+class WaitingLine:
+    def __init__(self, capacity: Capacity) -> None:
+        self.waiting: deque[Sentence] = deque()
+        self._capacity = capacity
+
+    def add(self, sentence: Sentence, first: bool = False) -> None:
+        sentence.check_fits(self._capacity)
+        self.waiting.insert(0 if first else len(self.waiting), sentence)
+
+    def drop(self, key: Hashable) -> None:
+        self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
+
+
+class Scheduler(WaitingLine):
     """Starts a sentence only if its longest possible search fits the budget."""
 
     def __init__(self, model: Transformer[Any], capacity: Capacity, slots: Slots) -> None:
-        self.waiting: deque[Sentence] = deque()
+        super().__init__(capacity)
         self.running: list[Sentence] = []
         self._model = model
-        self._capacity = capacity
         self._slots = slots
         self._most_running: float = capacity.target_rows  # less, after memory has run out
 
@@ -100,12 +112,8 @@ class Scheduler:
         self.waiting, other.waiting = self.waiting + other.waiting, deque()
         return True
 
-    def add(self, sentence: Sentence, first: bool = False) -> None:
-        sentence.check_fits(self._capacity)
-        self.waiting.insert(0 if first else len(self.waiting), sentence)
-
     def drop(self, key: Hashable) -> None:
-        self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
+        super().drop(key)
         self._release([sentence for sentence in self.running if sentence.key == key])
 
     def step(
