@@ -14,11 +14,13 @@ from dragoman.neural.settings import DEFAULT_MODEL
 from dragoman.neural.trained.description import Shape
 from dragoman.pool.text_files import read_lines
 from dragoman.quality.scores import evaluate
+from dragoman.training.dictionary.pairs import read_pairs
 from dragoman.training.neural.recipe import Data, train_network
 from dragoman.training.neural.sections import SectionedText
 from dragoman.training.neural.settings import Budget, Recipe
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.storage import workspace_for
+from support.engines import neural_engine, replies
 
 MODELS = Path(__file__).parent.parent / ".tools" / "models"
 
@@ -91,6 +93,33 @@ def report(arguments):
     print_table([f"beam {arguments.beam}", *header], rows)
 
 
+def terms(arguments):
+    """Dev sentences with a word of the seed lexicon, as they are and with that word as a term."""
+    lexicon = {x.source: x.target for x in read_pairs(arguments.data / "lexicon-en-fr/train.tsv")}
+    cases, rows = [], []
+    for source, reference in hansard(arguments.data, "dev.en", "dev.fr").text:
+        words, wanted = source.split(), reference.split()
+        found = [x for x in words if words.count(x) == wanted.count(lexicon.get(x)) == 1]
+        if len(word := max(found, key=len, default="")) > 5:
+            coded = " ".join("XQ1" if each == word else each for each in words)
+            cases.append((source, coded, lexicon[word], reference))
+    plain, coded, targets, references = zip(*cases, strict=True)
+    for model in arguments.model:
+        with neural_engine(model) as engine:
+            rows.append([model])
+            for sources in plain, coded:
+                answers = replies(engine, sources, target="fr", beam=4)
+                texts = [each.output.hypotheses[0].text for each in answers]
+                texts = [
+                    text.replace("XQ1", term) for text, term in zip(texts, targets, strict=True)
+                ]
+                once = map(len, map(engine.prompter("en", "fr").encode, sources))
+                again = [each.source_tokens > n for each, n in zip(answers, once, strict=True)]
+                [(bleu, _)] = evaluate([texts], [references])
+                rows[-1] += [f"{bleu.value:.1f}", f"{statistics.mean(again):.1%}"]
+    print_table([f"{len(cases)} sentences", "BLEU", "tried again", "with a term", "again"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -105,6 +134,9 @@ def main():
     command.add_argument("--split", choices=["dev", "test"], default="test")
     command.add_argument("--only", nargs="+")
     command.set_defaults(run=report)
+    command = commands.add_parser("terms")
+    command.add_argument("model", nargs="+")
+    command.set_defaults(run=terms)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

@@ -31,13 +31,17 @@ def job(text, number=0, beam=1, n_best=1, target="de", **more):
     )
 
 
-def outputs(engine, texts, **options):
+def replies(engine, texts, **options):
     batch, found = engine.new_batch(), {}
     for number, text in enumerate(texts):
         batch.add(job(text, number, **options))
     while len(found) < len(texts):
-        found |= {int(reply.id): reply.output for reply in batch.step()}
+        found |= {int(reply.id): reply for reply in batch.step()}
     return [found[number] for number in range(len(texts))]
+
+
+def outputs(engine, texts, **options):
+    return [reply.output for reply in replies(engine, texts, **options)]
 
 
 def translations(engine, texts, **options):
