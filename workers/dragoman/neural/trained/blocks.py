@@ -97,7 +97,8 @@ class CrossAttention(nn.Module):
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
         [queries] = _by_head(self.query(self.norm(x)), 1, self._heads)
         keys, values = _by_head(self.key_value(memory.states), 2, self._heads)
-        y: Tensor = self.output(_attend(queries, keys, values, memory.real[:, None, None]))
+        bias = queries.new_zeros(()).where(memory.real[:, None, None], -torch.inf)
+        y: Tensor = self.output(_attend(queries, keys, values, bias))
         return y
 
 
@@ -132,6 +133,10 @@ def _by_head(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
     return tuple(part.transpose(1, 2) for part in x.unflatten(2, (parts, heads, -1)).unbind(2))
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    context = functional.scaled_dot_product_attention(queries, keys, values, mask)
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """`bias` is added to the scores. On a CPU, torch's fused attention is slow to train."""
+    if queries.is_cuda:
+        context = functional.scaled_dot_product_attention(queries, keys, values, bias)
+    else:
+        context = (queries * queries.shape[3] ** -0.5 @ keys.mT + bias).softmax(3) @ values
     return context.transpose(1, 2).flatten(2)
