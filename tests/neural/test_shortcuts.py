@@ -2,9 +2,11 @@
 
 import math
 
+import numba
 import numpy as np
 import pytest
 
+from dragoman.neural.cpu import compiler, sketch
 from dragoman.neural.cpu.ops import CpuOps
 from dragoman.neural.cpu.vocabulary import quantize_rows
 from dragoman.neural.layers import Linear, Matrix
@@ -28,6 +30,30 @@ WEIGHTS = {
     "heavy tails": lambda rng, shape: rng.standard_t(3, shape),
     "zero": lambda rng, shape: np.zeros(shape),
 }
+
+
+@pytest.mark.parametrize("features", [(), ("avx2",), ("avx2", "avx512bw")], ids=len)
+def test_each_instruction_set_sums_the_entries_that_the_signs_choose(monkeypatch, features):
+    if not compiler.cpu_features().issuperset(features):
+        pytest.skip(f"this CPU has no {features[-1]}")
+    monkeypatch.setattr(sketch, "cpu_features", lambda: features)
+    rng, rows, inputs = np.random.default_rng(0), 3, 2 * sketch.INPUTS
+    signs = rng.integers(256, size=(inputs // 8, sketch.TOKENS), dtype=np.uint8)
+    tables = rng.integers(15, size=(rows, inputs // 4, 16), dtype=np.uint8)
+    new_bytes, new_ints = compiler.scratch(numba.uint8), compiler.scratch(numba.int32)
+
+    @numba.njit
+    def summed(given):
+        aligned, sums = new_bytes(len(given)), new_ints(rows * sketch.TOKENS)
+        for i, each in enumerate(given):
+            aligned[i] = each
+        sketch._tile(rows, compiler.advance(aligned, inputs * 8), aligned, inputs, sums)
+        return numba.carray(sums, (rows, sketch.TOKENS)).copy()
+
+    by_token = signs.reshape(-1, 2, 16, 2).swapaxes(2, 3).reshape(signs.shape)
+    chosen = np.stack([by_token & 15, by_token >> 4], 1).reshape(1, -1, sketch.TOKENS)
+    expected = np.take_along_axis(tables, chosen, 2).sum(1)
+    assert (summed(np.concatenate([signs.ravel(), tables.ravel()])) == expected).all()
 
 
 @pytest.mark.parametrize("banned", [0, 3, 4000])

@@ -22,7 +22,13 @@ from dragoman.neural.cpu.quantize import (
     weight_index,
 )
 from dragoman.neural.cpu.simd import LANES, load, multiply_add, prefetch, splat, store
-from dragoman.neural.cpu.tiles import PREFETCH_BYTES, avx2_tile, sparse_row, vnni_tile
+from dragoman.neural.cpu.tiles import (
+    PREFETCH_BYTES,
+    avx2_sparse_row,
+    avx2_tile,
+    vnni_sparse_row,
+    vnni_tile,
+)
 from dragoman.neural.layers import Floats
 
 # Over this many inputs a sum of levels stays under 2**24, so float32 holds it exactly.
@@ -96,7 +102,7 @@ def _is_sparse(a: LinearArguments, density: float) -> bool:
 
 
 @inline
-def _sparse_sums(a: LinearArguments, row: int, weights: Any, sums: NDArray[np.int32]) -> None:
+def _sparse_sums(a: LinearArguments, row: int, weights: Any, sums: Any, sparse_row: Any) -> None:
     """Many rows read most of a strip between them, so each fetches an even share of the next."""
     size, rows = STRIP * BLOCK * a.blocks, a.rows[0]
     for line in share(size // _LINE if rows >= _MANY_ROWS else 0, row, rows):
@@ -107,7 +113,13 @@ def _sparse_sums(a: LinearArguments, row: int, weights: Any, sums: NDArray[np.in
 
 @inline
 def _by_tiles(
-    a: LinearArguments, part: int, parts: int, tile: Any, tile_offset: int, density: float
+    a: LinearArguments,
+    part: int,
+    parts: int,
+    tile: Any,
+    tile_offset: int,
+    sparse_row: Any,
+    density: float,
 ) -> None:
     """The tile's sums include `tile_offset` times each row's sum. It is the slower way where the
     share of quads that are not zero is under `density`; the sums are the same either way."""
@@ -124,7 +136,7 @@ def _by_tiles(
             for row in range(count):
                 own = advance(sums, row * STRIP)
                 if is_sparse:
-                    _sparse_sums(a, first + row, weights, own)
+                    _sparse_sums(a, first + row, weights, own, sparse_row)
                 if offset:
                     excess = offset * a.row_sums[first + row]
                     for i in range(STRIP):
@@ -133,11 +145,11 @@ def _by_tiles(
 
 
 def avx2_kernel(arguments: Any, part: int, parts: int) -> None:
-    _by_tiles(arguments[0], part, parts, avx2_tile, 0, 0.45)
+    _by_tiles(arguments[0], part, parts, avx2_tile, 0, avx2_sparse_row, 0.45)
 
 
 def vnni_kernel(arguments: Any, part: int, parts: int) -> None:
-    _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET, 0.2)
+    _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET, vnni_sparse_row, 0.35)
 
 
 def library_kernel(arguments: Any, part: int, parts: int) -> None:

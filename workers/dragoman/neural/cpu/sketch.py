@@ -2,8 +2,8 @@
 
 A token's sketch is the signs of its standardised and rotated weights, and one scale. The rotation
 spreads out outliers on either side, so an estimate's error is near normal. Four signs choose one of
-sixteen sums of a row's activations, and one shuffle instruction makes 32 such choices. That is an
-eighth of the memory and about a third of the time of the int8 product.
+sixteen sums of a row's activations, and one shuffle instruction makes 32 or 64 such choices. That
+is an eighth of the memory and, with AVX2, about a third of the time of the int8 product.
 """
 
 import hashlib
@@ -50,8 +50,7 @@ _PARITIES = np.bitwise_count(np.arange(INPUTS) & np.arange(INPUTS)[:, None])
 _FLIPS = np.unpackbits(np.frombuffer(hashlib.sha256().digest(), np.uint8))[:INPUTS, None]
 ROTATION = (np.where((_PARITIES + _FLIPS) % 2, -1, 1) / INPUTS**0.5).astype(np.float32)
 
-_BYTES = ir.VectorType(I8, 32)
-_SHORTS = ir.VectorType(I16, 16)
+_SHUFFLES = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}
 _ints = scratch(numba.int32)
 _floats = scratch(numba.float32)
 
@@ -162,16 +161,14 @@ class EstimateArguments(NamedTuple):
 
 
 def _emit_choices(builder: Any, table: Any, indices: Any) -> Any:
-    """For each of 32 indices below 16, that byte of the table in memory."""
+    """For each index, which is below 16, that byte of the table in memory."""
+    kind = indices.type
     if "avx2" in cpu_features():
         entries = builder.load(at(builder, table, 0, ir.VectorType(I8, TABLE_BYTES)))
-        twice = shuffle(builder, entries, entries, list(range(TABLE_BYTES)) * 2)
-        return call(builder, "llvm.x86.avx2.pshuf.b", _BYTES, twice, indices)
-    given, chosen = (
-        cgutils.alloca_once_value(builder, indices),
-        cgutils.alloca_once(builder, _BYTES),
-    )
-    with cgutils.for_range(builder, I64(32)) as loop:
+        repeated = shuffle(builder, entries, entries, [i % TABLE_BYTES for i in range(kind.count)])
+        return call(builder, _SHUFFLES[kind.count], kind, repeated, indices)
+    given, chosen = cgutils.alloca_once_value(builder, indices), cgutils.alloca_once(builder, kind)
+    with cgutils.for_range(builder, I64(kind.count)) as loop:
         index = builder.zext(
             builder.load(at(builder, at(builder, given, 0, I8), loop.index, I8)), I64
         )
@@ -182,32 +179,40 @@ def _emit_choices(builder: Any, table: Any, indices: Any) -> Any:
 
 def _emit_tile(builder: Any, rows: int, tables: Any, signs: Any, inputs: Any, sums: Any) -> None:
     """Writes [rows, TOKENS] sums of choices for one block."""
-    cells = [(row, half) for row in range(rows) for half in range(2)]
+    size = 64 if "avx512bw" in cpu_features() else 32
+    octets, shorts = ir.VectorType(I8, size), ir.VectorType(I16, size // 2)
+    columns = range(0, TOKENS, size)
+    cells = [(row, column) for row in range(rows) for column in columns]
     wide = {
-        (*c, odd): cgutils.alloca_once_value(builder, _SHORTS(0)) for c in cells for odd in (0, 1)
+        (*c, odd): cgutils.alloca_once_value(builder, shorts(0)) for c in cells for odd in (0, 1)
     }
     row_tables = [builder.gep(tables, [builder.mul(inputs, I64(4 * row))]) for row in range(rows)]
     with cgutils.for_range_slice(builder, I64(0), inputs, I64(INPUTS)) as (first, _):
-        narrow = dict.fromkeys(cells, _BYTES(0))
+        narrow = dict.fromkeys(cells, octets(0))
         block = builder.gep(signs, [builder.mul(first, I64(TOKENS // 8))])
         starts = [builder.gep(each, [builder.mul(first, I64(4))]) for each in row_tables]
         for group in range(INPUTS // 4):
-            indices = []
-            for half in range(2):
-                both = builder.load(at(builder, block, group // 2 * TOKENS + 32 * half, _SHORTS))
-                both = builder.bitcast(builder.lshr(both, _SHORTS(4 * (group % 2))), _BYTES)
-                indices.append(builder.and_(both, _BYTES(15)))
-            for row, half in cells:
+            indices = {}
+            for column in columns:
+                both = builder.load(at(builder, block, group // 2 * TOKENS + column, shorts))
+                both = builder.bitcast(builder.lshr(both, shorts(4 * (group % 2))), octets)
+                indices[column] = builder.and_(both, octets(15))
+            for row, column in cells:
                 table = builder.gep(starts[row], [I64(group * TABLE_BYTES)])
-                added = builder.add(narrow[row, half], _emit_choices(builder, table, indices[half]))
-                narrow[row, half] = pin(builder, added) if "avx2" in cpu_features() else added
-        for (row, half, odd), cell in wide.items():
-            pairs = builder.bitcast(narrow[row, half], _SHORTS)
-            own = builder.lshr(pairs, _SHORTS(8)) if odd else builder.and_(pairs, _SHORTS(255))
+                chosen = _emit_choices(builder, table, indices[column])
+                added = builder.add(narrow[row, column], chosen)
+                narrow[row, column] = pin(builder, added) if "avx2" in cpu_features() else added
+        for (row, column, odd), cell in wide.items():
+            pairs = builder.bitcast(narrow[row, column], shorts)
+            own = builder.lshr(pairs, shorts(8)) if odd else builder.and_(pairs, shorts(255))
             builder.store(builder.add(builder.load(cell), own), cell)
-    for (row, half, odd), cell in wide.items():
-        ints = builder.zext(builder.load(cell), ir.VectorType(I32, 16))
-        builder.store(ints, at(builder, sums, row * TOKENS + 32 * half + 16 * odd, ints.type))
+    for (row, column, odd), cell in wide.items():
+        whole = builder.load(cell)
+        for start in range(0, shorts.count, 16):
+            some = shuffle(builder, whole, whole, list(range(start, start + 16)))
+            ints = builder.zext(some, ir.VectorType(I32, 16))
+            place = row * TOKENS + column + 2 * start + 16 * odd
+            builder.store(ints, at(builder, sums, place, ints.type))
 
 
 _tile = instruction(numba.void, numba.int64, None, None, numba.int64, None)(

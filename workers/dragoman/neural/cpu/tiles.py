@@ -62,7 +62,7 @@ def _four_bytes(builder: Any, levels: Any, offset: int, kind: Any) -> Any:
 def pin(builder: Any, value: Any) -> Any:
     """Keeps instructions in the order written; left alone, LLVM reorders until registers spill."""
     signature = ir.FunctionType(value.type, [value.type])
-    return builder.asm(signature, "", "=x,0", [value], side_effect=True)
+    return builder.asm(signature, "", "=v,0", [value], side_effect=True)
 
 
 def _emit_avx2_block(builder: Any, rows: int, levels: Any, weights: Any) -> list[Any]:
@@ -111,31 +111,41 @@ def _emit_avx2(
                 builder.store(builder.add(builder.load(total), wide), total)
 
 
-@instruction(numba.void, None, None, numba.int64, None, None)
-def sparse_row(builder: Any, listed: Any, weights: Any, blocks: Any, sums: Any, ahead: Any) -> None:
+def _sparse_row(kind: Any, add_products: Callable[..., Any]) -> Callable[..., Any]:
     """One row's listed quads by one strip, with OFFSET times the row's sum still included.
 
     It prefetches the same quads of the strip at `ahead`.
     """
-    totals = [cgutils.alloca_once_value(builder, _INTS_256(0)) for _ in range(2 * _PANELS)]
-    panels = [
-        _advance(builder, strip, blocks, p * BLOCK * PANEL)
-        for strip, p in product((weights, ahead), range(_PANELS))
-    ]
-    with cgutils.for_range(builder, builder.sext(builder.load(listed), I64)) as loop:
-        entry = _advance(builder, listed, loop.index, 2)
-        place = builder.sext(builder.load(at(builder, entry, 1, I32)), I64)
-        inputs = _four_bytes(builder, entry, 2, _BYTES_256)
-        for panel in panels[_PANELS:]:
-            emit_prefetch(builder, _advance(builder, panel, place, 4 * PANEL), 0)
-        for index, total in enumerate(totals):
-            quad = _advance(builder, panels[index // 2], place, 4 * PANEL)
-            half = builder.load(at(builder, quad, index % 2 * 32, _BYTES_256), align=32)
-            pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, half, inputs)
-            wide = call(builder, "llvm.x86.avx2.pmadd.wd", _INTS_256, pairs, _SHORTS_256(1))
-            builder.store(builder.add(builder.load(total), wide), total)
-    for index, total in enumerate(totals):
-        builder.store(builder.load(total), at(builder, sums, 8 * index, _INTS_256))
+
+    def emit(builder: Any, listed: Any, weights: Any, blocks: Any, sums: Any, ahead: Any) -> None:
+        columns = range(0, STRIP, kind.count)
+        totals = {column: cgutils.alloca_once_value(builder, kind(0)) for column in columns}
+        panels = [
+            _advance(builder, strip, blocks, p * BLOCK * PANEL)
+            for strip, p in product((weights, ahead), range(_PANELS))
+        ]
+        with cgutils.for_range(builder, builder.sext(builder.load(listed), I64)) as loop:
+            entry = _advance(builder, listed, loop.index, 2)
+            place = builder.sext(builder.load(at(builder, entry, 1, I32)), I64)
+            inputs = _four_bytes(builder, entry, 2, kind)
+            for panel in panels[_PANELS:]:
+                emit_prefetch(builder, _advance(builder, panel, place, 4 * PANEL), 0)
+            for column, total in totals.items():
+                quad = _advance(builder, panels[column // PANEL], place, 4 * PANEL)
+                own = builder.load(at(builder, quad, column % PANEL * 4, kind))
+                builder.store(add_products(builder, builder.load(total), own, inputs), total)
+        for column, total in totals.items():
+            builder.store(builder.load(total), at(builder, sums, column, kind))
+
+    return instruction(numba.void, None, None, numba.int64, None, None)(emit)
+
+
+def _emit_avx2_products(builder: Any, sums: Any, *operands: Any) -> Any:
+    """What `emit_vpdpbusd` does, for 8 sums."""
+    as_bytes = [builder.bitcast(each, _BYTES_256) for each in operands]
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS_256, *as_bytes)
+    wide = call(builder, "llvm.x86.avx2.pmadd.wd", _INTS_256, pairs, _SHORTS_256(1))
+    return builder.add(sums, wide)
 
 
 def emit_vpdpbusd(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
@@ -170,3 +180,5 @@ def _emit_vnni(
 
 avx2_tile = _tile(_emit_avx2)
 vnni_tile = _tile(_emit_vnni)  # its sums still include OFFSET times each row's sum
+avx2_sparse_row = _sparse_row(_INTS_256, _emit_avx2_products)
+vnni_sparse_row = _sparse_row(_INTS_512, lambda *operands: emit_vpdpbusd(*operands))
