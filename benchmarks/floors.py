@@ -35,9 +35,9 @@ def products_per_second(cores, kernel=None):
         levels, weights, sums = _bytes(1 << 12), _bytes(1 << 15), _ints(TILE_ROWS * STRIP)
         for i in range(1 << 15):
             levels[i >> 3], weights[i] = i, i
-        for _ in range(_ROUNDS):
+        for turn in range(_ROUNDS):
             tile(TILE_ROWS, levels, weights, _BLOCKS, sums, weights)
-            levels[0] = sums[0]
+            levels[0] = sums[turn % (TILE_ROWS * STRIP)]  # a sum that is never read is never made
         return sums[1]
 
     return _best_rate(work, _ROUNDS * TILE_ROWS * STRIP * BLOCK * _BLOCKS, cores)

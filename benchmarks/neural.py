@@ -181,6 +181,7 @@ def main():
     if arguments.avx2:
         names = "CT2_FORCE_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"
         os.environ.update(dict.fromkeys(names, "AVX2"))
+        os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma,+f16c")
     run = Run(arguments.data, arguments.model, arguments.size, "avx2" if arguments.avx2 else None)
     for part in arguments.only:
         getattr(run, part)()
