@@ -73,12 +73,12 @@ def main():
             if not re.search(arguments.only, label):
                 continue
             row, line = [label, size], command.format(pack=PACKS / "hansard-en-fr").split()
-            for count in size, 10 * size:
+            for count in size - 1, size, 10 * size:  # the first compiles, and is not shown
                 if not (folder := Path(name, str(count))).exists():
                     write_inputs(arguments.data, folder, count)
                 quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
                 _, wall, gigabytes = timed(*DRAGOMAN, *line, cwd=folder, **quiet)
-                row += [f"{wall:.1f}", f"{gigabytes:.2f}"]
+                row += [f"{wall:.1f}", f"{gigabytes:.2f}"] if count >= size else []
             print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
