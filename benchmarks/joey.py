@@ -53,10 +53,11 @@ def ours(folder, threads, seconds, dropout, progress=0.0):
     recipe, budget = Recipe(batch_tokens=4096), Budget(threads=threads, device="cpu")
     learner = Learner(description, Examples.load(folder / "examples"), recipe, budget)
     first, *steps = learner.steps(0, learner.part_tokens)
-    learner.learn(first, 0, progress, dropout)
+    epoch = 1000 * dropout
+    learner.learn(first, 0, progress, epoch)
     started, tokens = time.perf_counter(), 0
     for number, step in enumerate(steps, 1):
-        tokens += learner.learn(step, number, progress, dropout)[1]
+        tokens += learner.learn(step, number, progress, epoch)[1]
         if time.perf_counter() - started > seconds:
             break
     parameters = sum(each.numel() for each in learner.network.parameters())

@@ -20,9 +20,11 @@ from dragoman.phrase.arrays import offsets_of, ragged
 from dragoman.pool.errors import SetupError
 from dragoman.training.neural.batches import Batcher, Group
 from dragoman.training.neural.examples import Examples
+from dragoman.training.neural.learner import Learner
 from dragoman.training.neural.model_folder import write_network
 from dragoman.training.neural.objective import Objective
 from dragoman.training.neural.sections import monolingual_sections
+from dragoman.training.neural.settings import Budget, Recipe
 from dragoman.training.neural.topics import Topics
 from dragoman.training.neural.vocabulary import learn_vocabulary
 
@@ -127,6 +129,18 @@ def test_a_loss_does_not_depend_on_padding_or_grouping(kind):
     ]
     assert together.loss.item() == pytest.approx(sum(each.loss.item() for each in alone), rel=1e-5)
     assert together.weight == 17 + 2 * 8
+
+
+@pytest.mark.parametrize(("tokens_a_weight", "plain_passes"), [(0.1, 1), (1.5, 1), (3.5, 3)])
+def test_dropout_waits_longer_on_a_larger_corpus(tokens_a_weight, plain_passes):
+    description, network = seeded("lstm")
+    rows = int(tokens_a_weight * sum(each.numel() for each in network.parameters()) / 20)
+    made, budget = examples([(20, 20)] * rows, [1] * rows), Budget(threads=1, device="cpu")
+    learner, rates = Learner(description, made, Recipe(), budget), []
+    learner.network.encoder.register_forward_pre_hook(lambda _, given: rates.append(given[-1]))
+    for epoch in range(5):
+        learner.learn([Group([np.arange(2)])], epoch, 0, epoch)
+    assert rates == [0] * plain_passes + [0.2] * (5 - plain_passes)
 
 
 def test_a_sampled_softmax_estimates_the_full_one():

@@ -47,7 +47,7 @@ _network_options = together(
     _number("vocabulary", int, 8000, "At most."),
     _number("batch-tokens", int, "256 to 4096, by the corpus's size"),
     _number("learning-rate", float, 0.008),
-    _number("dropout", float, 0.2, "From the second pass on."),
+    _number("dropout", float, 0.2, "From the second pass, or later on a large corpus."),
     _number("seed", int, 0),
     _number("epochs", float, 20, "The most passes."),
     _number("minutes", float, "none", "The time budget."),

@@ -57,6 +57,8 @@ class Learner:
         )
         self.part_tokens = _CPU_PART_TOKENS * self.threads if self.device == "cpu" else self._tokens
         self._batcher = partial(Batcher, examples, self._tokens, whole=bool(description.topics))
+        weights = sum(each.numel() for each in self.network.parameters())
+        self._plain_epochs = max(total // weights, 1)
         self._chances = None
         if description.target:
             counts = torch.tensor(np.bincount(examples.target.values, None, description.vocabulary))
@@ -67,15 +69,17 @@ class Learner:
         return self._batcher(part_tokens).steps(self._recipe.seed, epoch)
 
     @_without_subnormals()
-    def learn(self, step: Step, number: int, progress: float, is_repeat: bool) -> tuple[float, int]:
+    def learn(self, step: Step, number: int, progress: float, epoch: int) -> tuple[float, int]:
         """Gives the summed loss and its weight. `progress` goes from 0 to 1 over the run.
 
-        Text that is seen for the first time cannot be overfitted, and so is not regularised.
+        Regularising slows learning, so it waits until overfitting may begin: never in the first
+        pass, and the later the more tokens the corpus has for each weight.
         """
         recipe, objective = self._recipe, self._objective
         torch.manual_seed(recipe.seed * 1_000_003 + number)
-        self.network.dropout = recipe.dropout * is_repeat
-        objective.smoothing = _SMOOTHING * is_repeat
+        is_regularised = epoch >= self._plain_epochs
+        self.network.dropout = recipe.dropout * is_regularised
+        objective.smoothing = _SMOOTHING * is_regularised
         objective.chances = self._chances if progress < _FULL_SOFTMAX_FROM else None
         total, weight = torch.zeros((), device=self.device), 0
         for group in step:

@@ -98,7 +98,7 @@ class Loop:
 
     def _take_step(self) -> float:
         at, learner = self.progress, self._learner
-        loss, weight = learner.learn(self._steps[at.place], at.step, self._share, at.epoch > 0)
+        loss, weight = learner.learn(self._steps[at.place], at.step, self._share, at.epoch)
         if not math.isfinite(loss):
             raise SetupError("The loss is no longer finite; start again at a lower learning rate.")
         at.step, at.place = at.step + 1, at.place + 1
