@@ -45,14 +45,14 @@ def served(model, sources, beam):
     """Through gRPC and Redis: the translations, their number a second, and one's milliseconds."""
     options = {"source": "en", "target": "fr", "beam_size": beam, "no_store": True}
     with service(model, 2) as (_, gateway, _), Client(gateway.address) as client:
-        times = []
+        started = time.perf_counter()
+        found = dict(client.translate_stream(enumerate(sources), **options))
+        rate = len(sources) / (time.perf_counter() - started)
+        times = []  # taken last, when a pack has been read from the disk
         for text in sources[:: len(sources) // 60]:
             started = time.perf_counter()
             client.translate([text], **options)
             times.append(time.perf_counter() - started)
-        started = time.perf_counter()
-        found = dict(client.translate_stream(enumerate(sources), **options))
-        rate = len(sources) / (time.perf_counter() - started)
     return [found[n].text for n in range(len(sources))], rate, 1000 * statistics.median(times)
 
 
