@@ -1,7 +1,6 @@
 """A network with its data and optimizer: all that one step of training needs."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -23,11 +22,6 @@ _CPU_PART_TOKENS = 1024  # for each thread; more would fall out of the cache
 _WARM_UP_STEPS = 50
 _SMOOTHING = 0.1
 _FULL_SOFTMAX_FROM = 0.92  # of the run
-
-# torch keeps a CPU kernel for each shape that it has met, and nearly every batch has a new one.
-# With room for 1,024, its two caches take gigabytes and slow each step.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
 
 
 @contextlib.contextmanager

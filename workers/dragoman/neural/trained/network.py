@@ -3,6 +3,7 @@
 The names of its parameters are the names in a model's weights file.
 """
 
+import os
 from collections.abc import Sequence
 
 import torch
@@ -14,6 +15,11 @@ from dragoman.neural.trained import blocks
 from dragoman.neural.trained.blocks import Memory
 from dragoman.neural.trained.description import PAD, Description, Shape
 from dragoman.neural.trained.positions import sinusoids
+
+# torch keeps a CPU kernel for each shape that it has met, and nearly every batch has a new one.
+# With room for 1,024, its two caches take up to gigabytes, and slow each pass.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
 
 
 class Layer(nn.Module):
