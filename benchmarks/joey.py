@@ -53,7 +53,7 @@ def ours(folder, threads, seconds, dropout, progress=0.0):
     recipe, budget = Recipe(batch_tokens=4096), Budget(threads=threads, device="cpu")
     learner = Learner(description, Examples.load(folder / "examples"), recipe, budget)
     first, *steps = learner.steps(0, learner.part_tokens)
-    epoch = 1000 * dropout
+    epoch = 1000 if dropout else 0  # only later passes are regularised
     learner.learn(first, 0, progress, epoch)
     started, tokens = time.perf_counter(), 0
     for number, step in enumerate(steps, 1):

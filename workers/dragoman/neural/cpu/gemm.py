@@ -102,7 +102,9 @@ def _is_sparse(a: LinearArguments, density: float) -> bool:
 
 
 @inline
-def _sparse_sums(a: LinearArguments, row: int, weights: Any, sums: Any, sparse_row: Any) -> None:
+def _sparse_sums(
+    a: LinearArguments, row: int, weights: Any, sums: NDArray[np.int32], sparse_row: Any
+) -> None:
     """Many rows read most of a strip between them, so each fetches an even share of the next."""
     size, rows = STRIP * BLOCK * a.blocks, a.rows[0]
     for line in share(size // _LINE if rows >= _MANY_ROWS else 0, row, rows):
