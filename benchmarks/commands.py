@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.isolation import print_table
 from benchmarks.training import DRAGOMAN, PACKS, timed, tokenised, write_lines
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
 from support.processes import Processes
 
 PAIR = "--from en --to fr"

@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.isolation import print_table
 from benchmarks.training import DRAGOMAN, PACKS, timed, write_lines
+from dragoman.files.lines import read_lines
+from dragoman.jobs.job_pb2 import Job
 from dragoman.phrase.engine import PhraseEngine
 from dragoman.phrase.formats import load_model
 from dragoman.phrase.tokenizers import JOINER
-from dragoman.pool.text_files import read_lines
-from dragoman.pool.v1.job_pb2 import Job
 from dragoman.quality.scores import evaluate
 from dragoman.training.dictionary.ngrams import USUAL_SIZES, read_phrases
 from dragoman.training.dictionary.pairs import read_pairs

@@ -10,9 +10,8 @@ from benchmarks.isolation import print_table
 from benchmarks.serving import service
 from benchmarks.training import PACKS, write_lines
 from dragoman.client import Client
-from dragoman.neural.settings import DEFAULT_MODEL
+from dragoman.files.lines import read_lines
 from dragoman.neural.trained.description import Shape
-from dragoman.pool.text_files import read_lines
 from dragoman.quality.scores import evaluate
 from dragoman.training.dictionary.pairs import read_pairs
 from dragoman.training.neural.recipe import Data, train_network
@@ -20,6 +19,7 @@ from dragoman.training.neural.sections import SectionedText
 from dragoman.training.neural.settings import Budget, Recipe
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.storage import workspace_for
+from dragoman.worker.settings import DEFAULT_MODEL
 from support.engines import neural_engine, replies
 
 MODELS = Path(__file__).parent.parent / ".tools" / "models"

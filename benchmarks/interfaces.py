@@ -23,7 +23,7 @@ from benchmarks.isolation import print_table
 from benchmarks.training import DRAGOMAN
 from dragoman.client import AsyncClient, Client, Correction, methods
 from dragoman.client.calls import request_fields
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 from support.processes import Processes

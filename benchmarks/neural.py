@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks import floors, seeded
 from benchmarks.isolation import isolated, print_table
 from benchmarks.translators import CTranslate2, Dragoman, convert_for_ctranslate2, measure
-from dragoman.neural.hub import locate
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
+from dragoman.neural.loading.hub import locate
 from dragoman.text.layout import lay_out
 
 BEAMS = {"greedy": 1, "beam 4": 4}

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.isolation import isolated, print_table
 from benchmarks.neural import WORK, sample
 from benchmarks.translators import CTranslate2, Dragoman, convert_for_ctranslate2
-from dragoman.neural.hub import locate
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
+from dragoman.neural.loading.hub import locate
 from dragoman.quality.drift import paired_difference
 from dragoman.quality.scores import metrics, score_of, segment_statistics
 

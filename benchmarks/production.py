@@ -27,8 +27,8 @@ from benchmarks.load import offer
 from benchmarks.neural import real_texts
 from benchmarks.serving import PAIR, service
 from dragoman.client import AsyncClient, TranslationError
-from dragoman.neural.hub import locate
-from dragoman.neural.settings import DEFAULT_MODEL
+from dragoman.neural.loading.hub import locate
+from dragoman.worker.settings import DEFAULT_MODEL
 from support.fault_runs import PLANS, run_plan
 from support.processes import Processes
 from support.prometheus import Prometheus

@@ -66,8 +66,8 @@ def write_checkpoint(shape, folder):
 
 class DragomanOnTokens(Dragoman):
     def translate(self, items, beam):
-        from dragoman.neural.beam_search import BeamSearch
-        from dragoman.neural.scheduler import Sentence
+        from dragoman.neural.search.beam_search import BeamSearch
+        from dragoman.neural.search.scheduler import Sentence
 
         rules = replace(self.engine.prompter("en", "de").rules, end_tokens=frozenset())
         sentences = [Sentence(0, ids, BeamSearch(rules, beam, length)) for ids, length in items]

@@ -10,15 +10,15 @@ from sacrebleu import corpus_bleu
 from benchmarks.isolation import print_table
 from benchmarks.translators import Dragoman
 from dragoman.cli.connection import connect
-from dragoman.gateway.cache import Answer
-from dragoman.gateway.documents import Document
-from dragoman.gateway.order import Order, Recipe
-from dragoman.gateway.resolver import Resolved
-from dragoman.gateway.router import Route
-from dragoman.pool.edits import WORD
-from dragoman.pool.links import linked, spans_of
-from dragoman.pool.text_files import read_lines
-from dragoman.pool.v1.job_pb2 import Output
+from dragoman.files.lines import read_lines
+from dragoman.gateway.cache.sentences import Answer
+from dragoman.gateway.dispatch.resolver import Resolved
+from dragoman.gateway.routing.plan import Order, Recipe
+from dragoman.gateway.routing.router import Route
+from dragoman.gateway.translate.documents import Document
+from dragoman.jobs.job_pb2 import Output
+from dragoman.sentence.edits import WORD
+from dragoman.sentence.links import linked, spans_of
 from dragoman.training.alignment.files import compare, read_gold, read_tokenised
 from dragoman.v1 import translation_pb2 as api
 

@@ -16,6 +16,8 @@ import numpy as np
 from benchmarks.isolation import print_table
 from benchmarks.phrase import compare as compare_decoders
 from benchmarks.phrase import find_tools
+from dragoman.files.lines import read_lines
+from dragoman.jobs.job_pb2 import Job
 from dragoman.phrase.engine import PhraseEngine
 from dragoman.phrase.formats import load_model
 from dragoman.phrase.formats.arpa import read_arpa
@@ -23,8 +25,6 @@ from dragoman.phrase.language_model import build_language_model, sentence_probab
 from dragoman.phrase.plain_text import PlainText
 from dragoman.phrase.tokenizers import word_pattern
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.text_files import read_lines
-from dragoman.pool.v1.job_pb2 import Job
 from dragoman.training import kneser_ney
 from dragoman.training.alignment.files import compare, read_gold, read_tokenised
 from dragoman.training.corpus import Numberer

@@ -15,14 +15,14 @@ PREFIX = "translate English to German: "
 class Dragoman:
     def __init__(self, model, **device):
         from dragoman.neural.engine import open_engine
-        from dragoman.neural.settings import DeviceSettings, ModelSettings
+        from dragoman.worker.settings import DeviceSettings, ModelSettings
 
         settings = DeviceSettings(**{"device": "cpu"} | device)
         self.engine = open_engine(ModelSettings(path=str(model)), settings)
         self._batch = self.engine.new_batch()
 
     def translate(self, texts, beam, target="de"):
-        from dragoman.pool.v1.job_pb2 import Job
+        from dragoman.jobs.job_pb2 import Job
 
         options = {"source_language_code": "en", "target_language_code": target, "n_best": 1}
         for number, text in enumerate(texts):

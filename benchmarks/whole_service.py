@@ -20,9 +20,9 @@ from benchmarks.isolation import isolated, print_table
 from benchmarks.serving import PAIR
 from benchmarks.translators import convert_for_ctranslate2
 from dragoman.client import AsyncClient, TranslationError
-from dragoman.neural.hub import locate
-from dragoman.neural.settings import DEFAULT_MODEL
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
+from dragoman.neural.loading.hub import locate
+from dragoman.worker.settings import DEFAULT_MODEL
 from support.processes import Processes
 
 CONVERTED = Path(__file__).parent.parent / ".tools" / "benchmarks" / "whole-service"

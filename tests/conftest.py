@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from dragoman.neural.hub import locate
-from dragoman.neural.settings import DEFAULT_MODEL
+from dragoman.neural.loading.hub import locate
+from dragoman.worker.settings import DEFAULT_MODEL
 from support.cluster import Cluster
 from support.redis_server import RedisServer
 

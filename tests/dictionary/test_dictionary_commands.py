@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from dragoman.cli.main import main
+from dragoman.jobs.job_pb2 import TASK_TERM
 from dragoman.phrase.engine import PhraseEngine
 from dragoman.phrase.formats import load_model
-from dragoman.pool.v1.job_pb2 import TASK_TERM
 from dragoman.training.dictionary.pairs import read_pairs
 from dragoman.training.dictionary.vectors import read_vectors
 from support.engines import job

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.training.dictionary import ngrams
 from dragoman.training.dictionary.monolingual import open_text
 from dragoman.training.dictionary.pairs import Pair, read_pairs, write_pairs

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.training.dictionary import dynamax
 from dragoman.training.dictionary.induction import Language, induce
 from dragoman.training.dictionary.pairs import Pair, merge

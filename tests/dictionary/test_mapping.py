@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.training.dictionary import mapping
 from dragoman.training.dictionary.mapping import MappingSettings, map_vectors, precision_at_1
 from dragoman.training.dictionary.pairs import Pair

@@ -8,12 +8,12 @@ import aiohttp
 import grpc
 import pytest
 
+from dragoman.base.errors import SetupError
 from dragoman.client import AsyncClient, Correction, Tls, TranslationError
-from dragoman.gateway.access import Tokens
-from dragoman.gateway.rate_limits import Bucket
-from dragoman.gateway.server import Setup
+from dragoman.gateway.app import Setup
+from dragoman.gateway.auth.rate_limits import Bucket
+from dragoman.gateway.auth.tokens import Tokens
 from dragoman.gateway.settings import GatewaySettings
-from dragoman.pool.errors import SetupError
 from dragoman.v1 import translation_pb2 as api
 from support.certificates import issue
 from support.cluster import EN_DE

@@ -10,10 +10,10 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from grpc_status import rpc_status
 
+from dragoman.base.errors import SetupError
 from dragoman.client import TranslationError
-from dragoman.gateway.grpc_api import SERVICE
-from dragoman.gateway.translator import Translator
-from dragoman.pool.errors import SetupError
+from dragoman.gateway.api.grpc_api import SERVICE
+from dragoman.gateway.translate.texts import Translator
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 from support.cluster import EN_DE, Cluster, eventually

@@ -4,10 +4,10 @@ import random
 import pytest
 import sacrebleu
 
+from dragoman.base.errors import SetupError
 from dragoman.client import Correction, TranslationError
-from dragoman.gateway.reference_sets import read_reference_sets
+from dragoman.gateway.drift.reference_sets import read_reference_sets
 from dragoman.gateway.settings import GatewaySettings
-from dragoman.pool.errors import SetupError
 from dragoman.quality.drift import paired_difference
 from dragoman.quality.scores import metrics, segment_statistics
 from dragoman.v1 import translation_pb2 as api

@@ -5,10 +5,10 @@ from collections import deque
 
 import pytest
 
-from dragoman.gateway.congestion import Congestion
-from dragoman.pool import worker
-from dragoman.pool.queue import queues_of
-from dragoman.pool.redis_queue import stream_key
+from dragoman.gateway.dispatch.admission import Congestion
+from dragoman.jobs.queue import queues_of
+from dragoman.jobs.redis_queue import stream_key
+from dragoman.worker import loop as worker
 from support.cluster import EN_DE, eventually
 
 

@@ -12,10 +12,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from dragoman.neural.cpu import compiler, gemm, quantize, tiles
-from dragoman.neural.cpu.ops import CpuOps
-from dragoman.neural.layers import Linear, Matrix
-from dragoman.neural.ops import Inputs, Row
+from dragoman.neural.backends.cpu import compiler, gemm, quantize, tiles
+from dragoman.neural.backends.cpu.ops import CpuOps
+from dragoman.neural.model.layers import Linear, Matrix
+from dragoman.neural.model.ops import Inputs, Row
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
@@ -45,7 +45,7 @@ def check_product(ops, x, weights):
 
         with (
             TemporaryDirectory() as folder,
-            mock.patch("dragoman.native.storage.cache_folder") as at,
+            mock.patch("dragoman.native.cache_folder.cache_folder") as at,
         ):
             at.return_value = Path(folder)
             run = ops.capture(forward, rows, 1)

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from dragoman.base.errors import SetupError
 from dragoman.neural import engine as engine_module
-from dragoman.neural.ops import Capacity, OutOfMemoryError
-from dragoman.neural.torch_ops import TorchOps
-from dragoman.pool.errors import SetupError
+from dragoman.neural.backends.torch_ops import TorchOps
+from dragoman.neural.model.ops import Capacity, OutOfMemoryError
 from support.engines import neural_engine, outputs
 from support.log_probabilities import error_against_float32
 from support.tiny_checkpoints import KINDS, sentences

@@ -9,10 +9,10 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from dragoman.neural.hub import locate
-from dragoman.neural.settings import DEFAULT_MODEL
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
+from dragoman.neural.loading.hub import locate
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.settings import DEFAULT_MODEL
 from support.engines import job, neural_engine, outputs, translations
 from support.tiny_checkpoints import KINDS, sentences
 

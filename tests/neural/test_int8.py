@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import torch
 
-from dragoman.neural.cpu import gemm
-from dragoman.neural.cpu.ops import CpuOps
-from dragoman.neural.layers import Activation, Linear, Matrix
-from dragoman.neural.ops import Inputs, Row
-from dragoman.neural.torch_ops import _ACTIVATIONS
-from dragoman.pool.links import spans_of
+from dragoman.neural.backends.cpu import gemm
+from dragoman.neural.backends.cpu.ops import CpuOps
+from dragoman.neural.backends.torch_ops import _ACTIVATIONS
+from dragoman.neural.model.layers import Activation, Linear, Matrix
+from dragoman.neural.model.ops import Inputs, Row
+from dragoman.sentence.links import spans_of
 from support.engines import neural_engine, outputs, translations
 from support.log_probabilities import error_against_float32
 from support.tiny_checkpoints import KINDS, sentences

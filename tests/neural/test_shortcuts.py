@@ -6,11 +6,11 @@ import numba
 import numpy as np
 import pytest
 
-from dragoman.neural.cpu import compiler, sketch
-from dragoman.neural.cpu.ops import CpuOps
-from dragoman.neural.cpu.vocabulary import quantize_rows
-from dragoman.neural.layers import Linear, Matrix
-from dragoman.neural.ops import Inputs, Row
+from dragoman.neural.backends.cpu import compiler, sketch
+from dragoman.neural.backends.cpu.ops import CpuOps
+from dragoman.neural.backends.cpu.vocabulary import quantize_rows
+from dragoman.neural.model.layers import Linear, Matrix
+from dragoman.neural.model.ops import Inputs, Row
 from support.engines import neural_engine, outputs, translations
 
 TEXTS = [

@@ -7,7 +7,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from dragoman.neural.cuda import kernels, ops
+from dragoman.neural.backends.cuda import kernels, ops
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 

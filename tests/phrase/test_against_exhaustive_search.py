@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase import marginal
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats import load_model
@@ -12,7 +13,6 @@ from dragoman.phrase.formats.arpa import read_arpa
 from dragoman.phrase.language_model import build_language_model, sentence_probability
 from dragoman.phrase.search.minimum_risk import expected_bleu
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
 from support.phrase_models import SOURCE, TARGET, Arpa, JoshuaModel, MosesModel, spell
 
 

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from dragoman.base.errors import SetupError
+from dragoman.files import lines as text_files
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats import load_model
 from dragoman.phrase.formats.moses_export import export_moses
 from dragoman.phrase.formats.pack import page_in, write_pack
-from dragoman.pool import text_files
-from dragoman.pool.errors import SetupError
 from support.phrase_models import JoshuaModel, MosesModel
 
 

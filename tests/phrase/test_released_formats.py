@@ -3,8 +3,8 @@
 import tarfile
 from pathlib import Path
 
+from dragoman.jobs.job_pb2 import TASK_TERM
 from dragoman.phrase.engine import PhraseEngine
-from dragoman.pool.v1.job_pb2 import TASK_TERM
 from support.engines import job
 
 

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 from prometheus_client import CollectorRegistry
 
 from dragoman.client import AsyncClient
-from dragoman.gateway.server import Gateway, Setup
+from dragoman.gateway.app import Gateway, Setup
 from dragoman.gateway.settings import GatewaySettings
-from dragoman.pool.local_queue import LocalConsumer, LocalProducer
-from dragoman.pool.redis_queue import RedisConsumer, RedisProducer
-from dragoman.pool.worker import Worker
-from dragoman.pool.worker_metrics import WorkerMetrics
+from dragoman.jobs.local_queue import LocalConsumer, LocalProducer
+from dragoman.jobs.redis_queue import RedisConsumer, RedisProducer
+from dragoman.worker.loop import Worker
+from dragoman.worker.metrics import WorkerMetrics
 from support.engines import ShoutingEngine
 
 EN_DE = {"source": "en", "target": "de"}

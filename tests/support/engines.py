@@ -5,10 +5,10 @@ import os
 import threading
 import time
 
-from dragoman.neural.settings import DeviceSettings, ModelSettings
-from dragoman.pool.edits import WORD
-from dragoman.pool.v1.job_pb2 import TASK_ALIGN, Job, Output, Reply
+from dragoman.jobs.job_pb2 import TASK_ALIGN, Job, Output, Reply
+from dragoman.sentence.edits import WORD
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.settings import DeviceSettings, ModelSettings
 
 
 def neural_engine(path, pairs=(), prefix=None, **device):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.devices import open_device
-from dragoman.neural.families import load_family
-from dragoman.neural.ops import Capacity, Inputs, Row
-from dragoman.neural.settings import DeviceSettings
-from dragoman.neural.transformer import Transformer
+from dragoman.neural.backends.devices import open_device
+from dragoman.neural.loading.checkpoint import Checkpoint
+from dragoman.neural.loading.families import load_family
+from dragoman.neural.model.ops import Capacity, Inputs, Row
+from dragoman.neural.model.transformer import Transformer
+from dragoman.worker.settings import DeviceSettings
 
 
 def log_probabilities(architecture, ops, length=37, wanted=32):

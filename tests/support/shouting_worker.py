@@ -5,10 +5,10 @@ import sys
 
 from prometheus_client import CollectorRegistry
 
-from dragoman.cli.monitoring import start_logging, tracing
-from dragoman.pool.redis_queue import RedisConsumer
-from dragoman.pool.worker import Worker
-from dragoman.pool.worker_metrics import WorkerMetrics
+from dragoman.jobs.redis_queue import RedisConsumer
+from dragoman.runtime.monitoring import start_logging, tracing
+from dragoman.worker.loop import Worker
+from dragoman.worker.metrics import WorkerMetrics
 from support.engines import ShoutingEngine
 
 REWRITES = {"1": str.upper, "2": str.title}

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from dragoman.cli.settings import load_settings
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
+from dragoman.runtime.settings import load_settings
 from support.processes import Processes, run
 
 ENGLISH = "The house is small.\n\n  The dog is old.\n12-34\n"

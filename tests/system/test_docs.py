@@ -9,7 +9,7 @@ import click
 import pytest
 
 from dragoman.cli.main import main
-from dragoman.cli.settings import Settings, load_settings
+from dragoman.runtime.settings import Settings, load_settings
 from support.processes import Processes, run
 
 ROOT = Path(__file__).parents[2]

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from dragoman.base.errors import SetupError
 from dragoman.cli.backups import read_backup
-from dragoman.cli.items import read_fields
-from dragoman.cli.section_files import read_documents
-from dragoman.cli.settings import load_settings
-from dragoman.gateway.reference_sets import read_reference_sets
+from dragoman.cli.translating.items import read_fields
+from dragoman.cli.translating.section_files import read_documents
+from dragoman.gateway.drift.reference_sets import read_reference_sets
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats import load_model
-from dragoman.pool.errors import SetupError
+from dragoman.runtime.settings import load_settings
 from dragoman.text.glossary_files import read_glossary
 from dragoman.text.query import QuerySyntaxError, lucene_parts
 from dragoman.training.dictionary.ngrams import read_phrases, read_probabilities

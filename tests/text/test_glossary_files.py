@@ -1,6 +1,6 @@
 import pytest
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.text.glossary_files import read_glossary
 
 ENTRIES = [

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.pool.edits import WORD
-from dragoman.pool.links import linked
+from dragoman.sentence.edits import WORD
+from dragoman.sentence.links import linked
 from dragoman.text.html_blocks import blocks_of, pieces_of
 from dragoman.text.html_output import render
 

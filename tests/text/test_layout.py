@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.pool.edits import Edit, apply_edits, without_overlaps
-from dragoman.pool.faults import Inspector
-from dragoman.pool.placeholders import mask
+from dragoman.sentence.checks import Inspector
+from dragoman.sentence.edits import Edit, apply_edits, without_overlaps
+from dragoman.sentence.placeholders import mask
 from dragoman.text.capitals import calm
 from dragoman.text.layout import lay_out
 from dragoman.text.protection import protected_spans

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from dragoman.cli.items import read_fields
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
+from dragoman.cli.translating.items import read_fields
 
 
 def shouted(folder, name, content, *fields):

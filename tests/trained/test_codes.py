@@ -1,6 +1,6 @@
 import random
 
-from dragoman.pool.placeholders import CODE
+from dragoman.sentence.placeholders import CODE
 from dragoman.training.neural.codes import with_codes
 from dragoman.training.neural.examples import Section
 

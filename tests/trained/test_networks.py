@@ -8,16 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.devices import open_device
-from dragoman.neural.families import load_family
-from dragoman.neural.ops import Capacity, Inputs, Row
-from dragoman.neural.settings import DeviceSettings
+from dragoman.base.errors import SetupError
+from dragoman.neural.backends.devices import open_device
+from dragoman.neural.loading.checkpoint import Checkpoint
+from dragoman.neural.loading.families import load_family
+from dragoman.neural.model.ops import Capacity, Inputs, Row
+from dragoman.neural.model.transformer import Transformer
 from dragoman.neural.trained.description import START, Description, Shape
 from dragoman.neural.trained.network import Network
-from dragoman.neural.transformer import Transformer
 from dragoman.phrase.arrays import offsets_of, ragged
-from dragoman.pool.errors import SetupError
 from dragoman.training.neural.batches import Batcher, Group
 from dragoman.training.neural.examples import Examples
 from dragoman.training.neural.learner import Learner
@@ -27,6 +26,7 @@ from dragoman.training.neural.sections import monolingual_sections
 from dragoman.training.neural.settings import Budget, Recipe
 from dragoman.training.neural.topics import Topics
 from dragoman.training.neural.vocabulary import learn_vocabulary
+from dragoman.worker.settings import DeviceSettings
 
 SHAPES = {
     "lstm": {},

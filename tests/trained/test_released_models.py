@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from dragoman.jobs.job_pb2 import TASK_SECTION
 from dragoman.neural.engine import open_engine
-from dragoman.neural.settings import DeviceSettings, ModelSettings
-from dragoman.pool.v1.job_pb2 import TASK_SECTION
+from dragoman.worker.settings import DeviceSettings, ModelSettings
 from support import toy_sections
 from support.engines import outputs, translations
 from support.processes import run

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from dragoman.cli.main import main
 from dragoman.client import AsyncClient, Client, TranslationError
-from dragoman.gateway.sections import MAX_SECTION_CHARACTERS
+from dragoman.gateway.translate.sections import MAX_SECTION_CHARACTERS
 from dragoman.training.neural.learner import Learner
 from support import toy_sections
 from support.processes import DRAGOMAN, Processes, run

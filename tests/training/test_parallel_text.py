@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.training.corpus import Corpus, prepare_corpus
 from dragoman.training.parallel_text import ParallelText
 from support import toy_corpus

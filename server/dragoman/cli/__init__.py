@@ -1,1 +1,4 @@
-"""The command line, which puts the parts together. Each command imports only what it needs."""
+"""The command line. Each command imports only what it needs, so that `--help` is quick.
+
+Start with `main.py`.
+"""

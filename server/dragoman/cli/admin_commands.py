@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dragoman.cli import files
 from dragoman.cli.connection import Server, connect, read_entries, server_options
 from dragoman.cli.options import PATH
+from dragoman.cli.output import writing
 
 if TYPE_CHECKING:
     from dragoman.v1.translation_pb2 import Canary
@@ -71,7 +71,7 @@ def put(name: str, file: Path, source: str, target: str, server: Server) -> None
 @_running
 def get(name: str, server: Server) -> None:
     """Write a glossary as TSV, which `put` reads back."""
-    with connect(server) as client, files.writing("-") as output:
+    with connect(server) as client, writing("-") as output:
         entries = client.get_glossary(name).entries
         rows = [
             (each.source, each.target, "query" if each.whole_query else "term") for each in entries
@@ -148,7 +148,7 @@ def backup(file: str, server: Server) -> None:
     """Write every tenant's glossaries, and the baselines, to FILE."""
     from dragoman.cli.backups import write_backup
 
-    with connect(server) as client, files.writing(file) as output:
+    with connect(server) as client, writing(file) as output:
         count = write_backup(client, output)
     click.echo(f"Saved {count} records.", err=True)
 

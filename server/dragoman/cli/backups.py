@@ -6,9 +6,9 @@ from typing import TextIO
 
 from google.protobuf import json_format
 
+from dragoman.base.errors import SetupError
 from dragoman.client import Client
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
+from dragoman.files.lines import read_lines
 from dragoman.v1 import translation_pb2 as api
 
 FORMAT_VERSION = 1

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from dragoman.base.errors import SetupError
 from dragoman.cli.options import together
-from dragoman.pool.errors import SetupError
 
 if TYPE_CHECKING:
     from dragoman.client import Client, Entry
@@ -68,8 +68,8 @@ def connect(
 
     with contextlib.ExitStack() as stack:
         if server is None:
-            from dragoman.cli.processes import private_service
-            from dragoman.cli.settings import load_settings
+            from dragoman.runtime.processes import private_service
+            from dragoman.runtime.settings import load_settings
 
             settings = load_settings(config, {"models": tuple(filter(None, models))})
             server = Server(stack.enter_context(private_service(settings)))

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dragoman.cli import (
-    admin_commands,
-    client_commands,
+from dragoman.base.errors import SetupError
+from dragoman.cli import admin_commands
+from dragoman.cli.offline import (
     dictionary_commands,
     neural_commands,
     phrase_commands,
     training_commands,
 )
 from dragoman.cli.options import PATH
-from dragoman.pool.errors import SetupError
+from dragoman.cli.translating import commands as translating_commands
 
 if TYPE_CHECKING:
-    from dragoman.cli.settings import Settings
+    from dragoman.runtime.settings import Settings
 
 _config = click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file.")
 _models = click.option(
@@ -79,7 +79,7 @@ def main() -> None:
 @_threads
 def serve(**flags: Any) -> None:
     """Run a gateway and a worker for each model."""
-    from dragoman.cli.processes import run_gateway
+    from dragoman.runtime.processes import run_gateway
 
     run_gateway(_service_settings(flags), with_workers=True)
 
@@ -93,7 +93,7 @@ def serve(**flags: Any) -> None:
 @_redis
 def gateway(**flags: Any) -> None:
     """Run a gateway to the workers on a Redis."""
-    from dragoman.cli.processes import run_gateway
+    from dragoman.runtime.processes import run_gateway
 
     run_gateway(_service_settings(flags), with_workers=False)
 
@@ -110,15 +110,15 @@ def gateway(**flags: Any) -> None:
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, **flags: Any) -> None:
     """Run one model for the gateways on a Redis."""
-    from dragoman.cli.processes import run_worker
+    from dragoman.runtime.processes import run_worker
 
     run_worker(_service_settings(flags), supervised)
 
 
 for _command in (
-    client_commands.translate,
-    client_commands.query,
-    client_commands.classify,
+    translating_commands.translate,
+    translating_commands.query,
+    translating_commands.classify,
     admin_commands.admin,
     phrase_commands.decode,
     phrase_commands.score,
@@ -135,6 +135,6 @@ training_commands.train.add_command(neural_commands.classifier)
 
 
 def _service_settings(flags: dict[str, Any]) -> "Settings":
-    from dragoman.cli.settings import load_settings
+    from dragoman.runtime.settings import load_settings
 
     return load_settings(flags.pop("config"), flags)

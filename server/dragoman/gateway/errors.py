@@ -5,8 +5,8 @@ from typing import Self
 
 from grpc import StatusCode
 
-from dragoman.pool.errors import without_text
-from dragoman.pool.queue import QueueDownError
+from dragoman.base.errors import without_text
+from dragoman.jobs.queue import QueueDownError
 from dragoman.v1.translation_pb2 import Error
 
 _log = logging.getLogger(__name__)

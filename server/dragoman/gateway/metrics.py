@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from dragoman.gateway.router import Route, pairs_of
-from dragoman.pool.queue import PRIORITIES, QueueName
-from dragoman.pool.v1.job_pb2 import Reply
+from dragoman.gateway.routing.router import Route, pairs_of
+from dragoman.jobs.job_pb2 import Reply
+from dragoman.jobs.queue import PRIORITIES, QueueName
 from dragoman.v1.translation_pb2 import Engine, Mark, Model, Priority
 
 Metric = TypeVar("Metric", Counter, Gauge)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dragoman.pool.placeholders import CODE
+from dragoman.sentence.placeholders import CODE
 
 _LETTERS = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")
 _TWO_CAPITALS = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я]{2}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from dragoman.pool.edits import WORD, Edit, without_overlaps
+from dragoman.sentence.edits import WORD, Edit, without_overlaps
 from dragoman.v1.translation_pb2 import GlossaryEntry
 
 Key = tuple[str, ...]

@@ -6,8 +6,9 @@ the first two by their languages; rows above a header are titles.
 
 from pathlib import Path
 
-from dragoman.pool.errors import SetupError
-from dragoman.text.tables import find_header, read_rows
+from dragoman.base.errors import SetupError
+from dragoman.files.tables import read_rows
+from dragoman.text.headers import find_header
 from dragoman.v1.translation_pb2 import GlossaryEntry
 
 _KINDS = {"": False, "term": False, "keep": False, "query": True}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from dragoman.pool.edits import Edit, Moves, apply_edits
+from dragoman.sentence.edits import Edit, Moves, apply_edits
 
 _INLINE = frozenset(
     [

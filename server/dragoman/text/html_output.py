@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from dragoman.pool.edits import WORD, Edit, Moves, apply_edits
-from dragoman.pool.links import spans_of
+from dragoman.sentence.edits import WORD, Edit, Moves, apply_edits
+from dragoman.sentence.links import spans_of
 from dragoman.text.html_blocks import FIRST_ATOM, Block, Element
 from dragoman.v1.translation_pb2 import Hypothesis
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.pool.edits import Edit, apply_edits, is_unspaced, without_overlaps
-from dragoman.pool.links import linked
-from dragoman.pool.long_sentences import split_to_fit
-from dragoman.pool.n_best import join_n_best
-from dragoman.pool.placeholders import CODE, Masked, mask
+from dragoman.sentence.edits import Edit, apply_edits, is_unspaced, without_overlaps
+from dragoman.sentence.links import linked
+from dragoman.sentence.n_best import join_n_best
+from dragoman.sentence.placeholders import CODE, Masked, mask
+from dragoman.sentence.splitting import split_to_fit
 from dragoman.text.capitals import Calmed, calm
 from dragoman.text.protection import EMOJI, protected_spans
 from dragoman.text.sentences import sentence_spans

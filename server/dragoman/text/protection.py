@@ -2,7 +2,7 @@
 
 import re
 
-from dragoman.pool.edits import Edit
+from dragoman.sentence.edits import Edit
 
 _PICTURE = "\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 EMOJI = f"(?:[0-9#*]\ufe0f?\u20e3|[{_PICTURE}][\ufe0f\U000e0020-\U000e007f]*\u200d?)+"

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines
 from dragoman.phrase.arrays import Ints, Longs, Ragged, ragged
 from dragoman.phrase.tokenizers import JOINER, mark_joins, word_pattern
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.storage import append_rows, mapped_rows
 

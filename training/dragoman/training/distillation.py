@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines
 from dragoman.phrase.formats.pack import require_room
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
 from dragoman.text.sentences import sentence_spans
 from dragoman.training.corpus import chunks
 from dragoman.training.parallel_text import ParallelText

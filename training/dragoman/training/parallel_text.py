@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 from xopen import xopen
 
-from dragoman.pool.errors import SetupError
-from dragoman.pool.languages import language_tag
-from dragoman.pool.text_files import count_lines, is_regular, read_lines, require_equal_lengths
+from dragoman.base.errors import SetupError
+from dragoman.base.languages import language_tag
+from dragoman.files.lines import count_lines, is_regular, read_lines, require_equal_lengths
 from dragoman.text.detection import first_swapped
 
 Pair = tuple[str, str]

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import count_lines
 from dragoman.native.cores import usable_cores
 from dragoman.phrase import description as columns
 from dragoman.phrase import word_table
@@ -29,8 +31,6 @@ from dragoman.phrase.rule_table import RuleTableBuilder
 from dragoman.phrase.tokenizers import word_pattern
 from dragoman.phrase.trie import Trie
 from dragoman.phrase.vocabulary import vocabulary_of
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import count_lines
 from dragoman.training import extraction, kneser_ney
 from dragoman.training.alignment.aligner import align
 from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE, Corpus, prepare_corpus

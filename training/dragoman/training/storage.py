@@ -15,9 +15,9 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from dragoman.base.errors import SetupError
+from dragoman.files.atomic import write_errors
 from dragoman.phrase.arrays import Ragged, offsets_of
-from dragoman.pool.errors import SetupError
-from dragoman.pool.whole_files import write_errors
 
 _MARKER = "dragoman-work"
 _DATABASE_SHARE = 0.6  # of the memory; the rest is for what goes in and comes out

@@ -1,1 +1,4 @@
-"""What the engines share to run on this machine: compiled code, its cache, and the cores."""
+"""What the engines share to run compiled code: numba's decorators, and the folder of its cache.
+
+Start with `compiling.py`.
+"""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.registry import cpu_target
 
-from dragoman.native.storage import cache_folder
+from dragoman.native.cache_folder import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

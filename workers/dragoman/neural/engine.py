@@ -11,27 +11,27 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from dragoman.neural import alignment
-from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.cores import Cores, SpreadScheduler
-from dragoman.neural.devices import open_device, thread_count
-from dragoman.neural.drafting import WordDrafter
-from dragoman.neural.families import load_family
-from dragoman.neural.families.family import Family
-from dragoman.neural.hub import locate
-from dragoman.neural.ops import Capacity, Ops, OutOfMemoryError
-from dragoman.neural.prompting import Prompter
-from dragoman.neural.scheduler import Scheduler, Sentence, Slots
-from dragoman.neural.second_tries import Translation, Work
-from dragoman.neural.settings import DeviceSettings, ModelSettings
+from dragoman.base.errors import SetupError
+from dragoman.base.languages import require_language
+from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_SECTION, Job, Output, Reply
+from dragoman.neural.backends.devices import open_device, thread_count
+from dragoman.neural.loading.checkpoint import Checkpoint
+from dragoman.neural.loading.families import load_family
+from dragoman.neural.loading.families.family import Family
+from dragoman.neural.loading.hub import locate
+from dragoman.neural.model.ops import Capacity, Ops, OutOfMemoryError
+from dragoman.neural.model.transformer import Transformer
+from dragoman.neural.search.drafting import WordDrafter
+from dragoman.neural.search.per_core import Cores, SpreadScheduler
+from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.sentence import alignment
+from dragoman.neural.sentence.prompting import Prompter
+from dragoman.neural.sentence.translation import Translation, Work
+from dragoman.neural.sentence.unknown_characters import Restorer
 from dragoman.neural.trained.description import MODEL_TYPE
-from dragoman.neural.transformer import Transformer
-from dragoman.neural.unknown_characters import Restorer
-from dragoman.pool.engine import MAX_BATCHES, Engine
-from dragoman.pool.errors import SetupError
-from dragoman.pool.languages import require_language
-from dragoman.pool.v1.job_pb2 import TASK_ALIGN, TASK_SECTION, Job, Output, Reply
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.engine import MAX_BATCHES, Engine
+from dragoman.worker.settings import DeviceSettings, ModelSettings
 
 _LANGUAGES_PRELOADED = 4
 _MARGIN = 1.2  # how far behind a beam may fall, in nats; float32 drops none, being the reference

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Ints
 from dragoman.phrase.description import SearchSettings
 from dragoman.phrase.model import Model
@@ -19,7 +20,6 @@ from dragoman.phrase.search.scoring import Problem, costs_of
 from dragoman.phrase.search.stack import Stacks, search_stacks
 from dragoman.phrase.translation import Translation, as_in_tables
 from dragoman.phrase.vocabulary import BEGIN, END
-from dragoman.pool.errors import SetupError
 
 MAX_WORDS, MAX_CHART_WORDS = 1000, 200
 NO_PARSE = -1e9  # the score of a sentence that a grammar cannot cover

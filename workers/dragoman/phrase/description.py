@@ -12,8 +12,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Doubles
-from dragoman.pool.errors import SetupError
 
 LANGUAGE_MODEL = 0  # log10
 WORDS = 1

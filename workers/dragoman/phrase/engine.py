@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
+from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
+from dragoman.jobs.queue import MAX_BEAM_SIZE
 from dragoman.native.cores import usable_cores
 from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats.pack import open_pack, page_in
 from dragoman.phrase.plain_text import PlainText
-from dragoman.pool.edits import without_overlaps
-from dragoman.pool.engine import MAX_BEAM_SIZE
-from dragoman.pool.errors import SetupError
-from dragoman.pool.faults import Inspector
-from dragoman.pool.long_sentences import split_to_fit
-from dragoman.pool.n_best import join_parts
-from dragoman.pool.placeholders import CODE, mask
-from dragoman.pool.v1.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
-from dragoman.pool.whole_jobs import WholeJobs
+from dragoman.sentence.checks import Inspector
+from dragoman.sentence.edits import without_overlaps
+from dragoman.sentence.n_best import join_parts
+from dragoman.sentence.placeholders import CODE, mask
+from dragoman.sentence.splitting import split_to_fit
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.whole_jobs import WholeJobs
 
 _MAX_TOKENS = 120  # bounds the time of one step
 _JOBS_FOR_EACH_THREAD = 4

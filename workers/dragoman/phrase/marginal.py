@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase import description as columns
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.description import LN_10
 from dragoman.phrase.language_model import sentence_probability
 from dragoman.phrase.search.options import collect, lookup_of
 from dragoman.phrase.search.scoring import costs_of
-from dragoman.pool.errors import SetupError
 
 MAX_STEPS = 2_000_000  # the sum is exponential where words repeat
 

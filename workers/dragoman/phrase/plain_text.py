@@ -11,7 +11,7 @@ from dragoman.phrase.tokenizers import JOINER, open_tokenizer
 from dragoman.phrase.translation import Translation, as_in_tables
 from dragoman.phrase.trie import starts_a_sequence
 from dragoman.phrase.vocabulary import Vocabulary
-from dragoman.pool.links import Span, linked
+from dragoman.sentence.links import Span, linked
 from dragoman.v1.translation_pb2 import Hypothesis
 
 USUAL_CASE = "usual_case"  # the extra array that gives each word's commonest spelling, by number

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines, require_equal_lengths, split_tokens
 from dragoman.phrase.arrays import Ragged, concatenate, ragged
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines, require_equal_lengths, split_tokens
 from dragoman.training.alignment.aligner import MAX_TOKENS
 from dragoman.training.corpus import chunks
 

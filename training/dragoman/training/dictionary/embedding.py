@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field
 from tqdm import tqdm
 
+from dragoman.base.errors import SetupError
 from dragoman.native.cores import usable_cores
 from dragoman.phrase.description import Frozen
 from dragoman.phrase.formats import spelling
-from dragoman.pool.errors import SetupError
 from dragoman.training.corpus import row_ranges, rows_between
 from dragoman.training.dictionary.blas import blas_threads
 from dragoman.training.dictionary.monolingual import Text

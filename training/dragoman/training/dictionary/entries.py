@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.description import TextSettings
 from dragoman.phrase.model import Model
 from dragoman.phrase.plain_text import PlainText, escaped
 from dragoman.phrase.rule_table import MAX_RULE_LENGTH
 from dragoman.phrase.tokenizers import JOINER, mark_joins, open_tokenizer
 from dragoman.phrase.vocabulary import UNKNOWN
-from dragoman.pool.errors import SetupError
 from dragoman.training.dictionary.pairs import Pair
 
 Tokens = tuple[str, ...]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import split_tokens
 from dragoman.native.cores import usable_cores
 from dragoman.phrase.arrays import Floats, Ragged, ragged
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import split_tokens
 from dragoman.training.dictionary.dynamax import NO_MATCH, Phrases, best_matches
 from dragoman.training.dictionary.ngrams import read_phrases, read_probabilities
 from dragoman.training.dictionary.pairs import Pair, merge

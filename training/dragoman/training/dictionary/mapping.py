@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import Field
 from tqdm import tqdm
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Floats, Longs
 from dragoman.phrase.description import Frozen
-from dragoman.pool.errors import SetupError
 from dragoman.training.dictionary.blas import blas_threads
 from dragoman.training.dictionary.pairs import Pair
 from dragoman.training.dictionary.vectors import Vectors, require_same_dimension, unit_rows

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Longs, Ragged
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
 from dragoman.training.corpus import Numberer, Side, append_text
 from dragoman.training.storage import mapped_rows
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dragoman.base.errors import SetupError
 from dragoman.native.cores import usable_cores
 from dragoman.phrase import word_table
 from dragoman.phrase.arrays import Floats, ragged
@@ -27,7 +28,6 @@ from dragoman.phrase.plain_text import USUAL_CASE
 from dragoman.phrase.rule_table import RuleTableBuilder, plain_rules
 from dragoman.phrase.tokenizers import JOINER, join_marked
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
 from dragoman.training import kneser_ney
 from dragoman.training.corpus import Side
 from dragoman.training.dictionary.entries import Entry, Tokens, entries_of

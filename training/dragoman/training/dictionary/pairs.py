@@ -7,9 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines, split_tokens
-from dragoman.text.tables import find_header, stated_separator
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines, split_tokens
+from dragoman.files.tables import stated_separator
+from dragoman.text.headers import find_header
 from dragoman.training.parallel_text import unquoted
 
 

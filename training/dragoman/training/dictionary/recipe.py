@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import count_lines, is_regular
 from dragoman.phrase.description import Frozen
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import count_lines, is_regular
 from dragoman.training.dictionary import ngrams
 from dragoman.training.dictionary.embedding import EmbeddingSettings, embed
 from dragoman.training.dictionary.induction import USUAL_K, Language, induce

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from tqdm import tqdm
 from xopen import xopen
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import is_regular, read_chunks
 from dragoman.phrase.arrays import Floats
 from dragoman.phrase.formats import spelling
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import is_regular, read_chunks
 
 _HEADER = re.compile(r"\s*([0-9]+)[ \t]+([0-9]+)\s*")
 _WORD = re.compile(r"[ \t]*([^ \t]+)")

@@ -8,8 +8,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from dragoman.pool.errors import SetupError
-from dragoman.pool.whole_files import write_whole
+from dragoman.base.errors import SetupError
+from dragoman.files.atomic import write_whole
 
 FORMAT = "1"
 

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from dragoman.neural.second_tries import ANCHOR
-from dragoman.pool.edits import Edit
-from dragoman.pool.placeholders import CODE, mask
+from dragoman.neural.sentence.translation import ANCHOR
+from dragoman.sentence.edits import Edit
+from dragoman.sentence.placeholders import CODE, mask
 from dragoman.training.neural.examples import Section
 from dragoman.training.parallel_text import Pair
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from dragoman.native.cores import usable_cores
-from dragoman.neural.devices import find_device
+from dragoman.neural.backends.devices import find_device
 from dragoman.neural.trained.description import Description
 from dragoman.neural.trained.network import Network
 from dragoman.training.neural.batches import Batcher, Step

@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 from dragoman.training.neural.checkpoints import (
     Point,
     Progress,

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from safetensors.torch import save
 
+from dragoman.base.errors import SetupError
+from dragoman.files.atomic import whole_folder
 from dragoman.neural.trained.description import VOCABULARY_FILE, Description
-from dragoman.pool.errors import SetupError
-from dragoman.pool.whole_files import whole_folder
 from dragoman.training.neural.checkpoints import Point, Weights
 
 _FILES = {"config.json", "model.safetensors", VOCABULARY_FILE, "curve.csv", "curve.png"}

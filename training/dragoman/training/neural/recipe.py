@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from sentencepiece import SentencePieceProcessor
 
+from dragoman.base.errors import SetupError
 from dragoman.native.cores import usable_cores
 from dragoman.neural.trained.description import VOCABULARY_FILE, Description
-from dragoman.pool.errors import SetupError
 from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE
 from dragoman.training.neural import model_folder
 from dragoman.training.neural.codes import with_codes

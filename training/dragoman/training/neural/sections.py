@@ -6,8 +6,8 @@ from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines
 from dragoman.training.neural.examples import Section
 from dragoman.training.neural.topics import Topics, words_of
 from dragoman.training.parallel_text import ParallelText

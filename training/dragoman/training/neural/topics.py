@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from dragoman.pool.errors import SetupError
-from dragoman.text.tables import read_rows
+from dragoman.base.errors import SetupError
+from dragoman.files.tables import read_rows
 
 _BUILT_IN = {"biography": Path(__file__).with_name("biography_topics.tsv")}
 _ANY = "*"

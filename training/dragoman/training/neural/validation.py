@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dragoman.neural.beam_search import BeamSearch
-from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.families import load_family
-from dragoman.neural.layers import Floats
-from dragoman.neural.ops import Capacity
-from dragoman.neural.prompting import Prompter
-from dragoman.neural.scheduler import Scheduler, Sentence, Slots
-from dragoman.neural.torch_ops import TorchOps
+from dragoman.neural.backends.torch_ops import TorchOps
+from dragoman.neural.loading.checkpoint import Checkpoint
+from dragoman.neural.loading.families import load_family
+from dragoman.neural.model.layers import Floats
+from dragoman.neural.model.ops import Capacity
+from dragoman.neural.model.transformer import Transformer
+from dragoman.neural.search.beam_search import BeamSearch
+from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.sentence.prompting import Prompter
 from dragoman.neural.trained.description import Description
 from dragoman.neural.trained.network import Network
-from dragoman.neural.transformer import Transformer
 from dragoman.quality.scores import metrics
 from dragoman.training.neural.batches import Batcher
 from dragoman.training.neural.examples import NO_TOPIC, Examples

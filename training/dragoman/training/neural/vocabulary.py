@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceTrainer
 
+from dragoman.base.errors import SetupError
 from dragoman.neural.trained.description import END, PAD, START, UNKNOWN, VOCABULARY_FILE
-from dragoman.pool.errors import SetupError
 
 
 def learn_vocabulary(sentences: Sequence[str], size: int, folder: Path, threads: int) -> Path:

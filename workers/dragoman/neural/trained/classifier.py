@@ -1,9 +1,9 @@
 """The engine of a model that only tells a section's topic."""
 
-from dragoman.neural.checkpoint import Checkpoint
+from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.trained.sections import SectionModel
-from dragoman.pool.whole_jobs import WholeJobs
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.whole_jobs import WholeJobs
 
 
 class ClassifierEngine:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from dragoman.pool.errors import SetupError
+from dragoman.base.errors import SetupError
 
 MODEL_TYPE = "dragoman"
 FORMAT = 1

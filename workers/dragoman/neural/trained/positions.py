@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dragoman.neural.layers import Floats
+from dragoman.neural.model.layers import Floats
 from dragoman.neural.trained.description import REACH, WINDOW
 
 

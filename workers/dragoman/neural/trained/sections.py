@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from dragoman.neural.checkpoint import Checkpoint
-from dragoman.neural.tokenizer import Tokenizer, from_sentencepiece
+from dragoman.base.errors import SetupError
+from dragoman.jobs.job_pb2 import Job, Output, Reply
+from dragoman.neural.loading.checkpoint import Checkpoint
+from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece
 from dragoman.neural.trained.description import END, VOCABULARY_FILE, WINDOW, Description
 from dragoman.neural.trained.network import Network
-from dragoman.pool.errors import SetupError
-from dragoman.pool.v1.job_pb2 import Job, Output, Reply
 from dragoman.v1.translation_pb2 import Hypothesis
 
 _SENTENCES_AT_ONCE = 16

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines
 from dragoman.phrase.formats.config_lines import config_lines
 from dragoman.phrase.formats.pack import is_pack, open_pack
 from dragoman.phrase.model import Model
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
 
 
 def load_model(path: Path, language_model: Path | None = None) -> Model:

@@ -9,12 +9,12 @@ from typing import TextIO
 import numpy as np
 import pyarrow.compute as pc
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Floats, Ints
 from dragoman.phrase.formats.columns import Lines, read_columns, split
 from dragoman.phrase.formats.spelling import Speller, join, numbers
 from dragoman.phrase.language_model import MAX_ORDER, Ngrams, collect_ngrams
 from dragoman.phrase.vocabulary import UNKNOWN, VocabularyBuilder
-from dragoman.pool.errors import SetupError
 
 _LOWEST = -100.0  # stands for minus infinity
 _CHUNK = 1 << 18

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_chunks
 from dragoman.phrase.arrays import Doubles, Longs, Ragged, offsets_of
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_chunks
 
 
 class Tokens(NamedTuple):

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from dragoman.pool.errors import SetupError
-from dragoman.pool.text_files import read_lines
+from dragoman.base.errors import SetupError
+from dragoman.files.lines import read_lines
 
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase import description as columns
 from dragoman.phrase.arrays import offsets_of
 from dragoman.phrase.description import Description, Feature, SearchSettings, Table, Terms
@@ -18,7 +19,6 @@ from dragoman.phrase.language_model import Ngrams, no_ngrams
 from dragoman.phrase.model import Model, assemble
 from dragoman.phrase.rule_table import RuleTableBuilder
 from dragoman.phrase.vocabulary import VocabularyBuilder, label_symbol
-from dragoman.pool.errors import SetupError
 
 _LANGUAGE_MODELS = "languagemodel", "stateminimizinglanguagemodel"
 _PARAMETERS = {

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from xopen import xopen
 
+from dragoman.base.errors import SetupError
+from dragoman.files.atomic import whole_folder
 from dragoman.phrase import description as columns
 from dragoman.phrase.description import Description
 from dragoman.phrase.formats import spelling
 from dragoman.phrase.formats.arpa import write_arpa
 from dragoman.phrase.model import Model
-from dragoman.pool.errors import SetupError
-from dragoman.pool.whole_files import whole_folder
 
 _CHUNK = 1 << 18
 

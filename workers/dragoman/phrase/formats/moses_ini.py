@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase import description as columns
 from dragoman.phrase.description import Description, Feature, SearchSettings, Table, Terms
 from dragoman.phrase.formats.arpa import read_arpa
@@ -17,7 +18,6 @@ from dragoman.phrase.language_model import no_ngrams
 from dragoman.phrase.model import Model, assemble
 from dragoman.phrase.rule_table import RuleTableBuilder
 from dragoman.phrase.vocabulary import VocabularyBuilder
-from dragoman.pool.errors import SetupError
 
 _LANGUAGE_MODELS = "KENLM", "SRILM", "IRSTLM"
 _PHRASE_TABLE, _REORDERING = "PhraseDictionaryMemory", "LexicalReordering"

@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from dragoman.base.errors import SetupError
+from dragoman.files.atomic import whole_folder
 from dragoman.phrase.description import Description
 from dragoman.phrase.model import Model
-from dragoman.pool.errors import SetupError
-from dragoman.pool.whole_files import whole_folder
 
 FORMAT_VERSION = 1
 INDEX = "pack.json"

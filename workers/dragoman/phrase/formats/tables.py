@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from dragoman.base.errors import SetupError
 from dragoman.phrase.arrays import Doubles, Floats, Longs, Ragged, offsets_of, ragged
 from dragoman.phrase.formats.columns import Lines, Tokens, read_columns, split
 from dragoman.phrase.rule_table import MAX_GAPS, MAX_RULE_LENGTH, Rules, pair_keys, plain_rules
 from dragoman.phrase.vocabulary import VocabularyBuilder, label_symbol
-from dragoman.pool.errors import SetupError
 
 ToLogs = Callable[[Lines, Doubles], Doubles]
 

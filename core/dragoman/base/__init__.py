@@ -1,0 +1,4 @@
+"""The basics that every other package uses: errors, languages, request ids and a parallel map.
+
+Start with `languages.py`, which holds the one rule for when two codes are the same language.
+"""

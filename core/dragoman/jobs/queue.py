@@ -1,0 +1,86 @@
+"""The two ends of the job queues, which run over Redis or inside one process.
+
+Each version of each model has a queue for each priority. A job may be delivered and answered more
+than once, or be lost with Redis's memory: a gateway takes the first reply, and looks for losses.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from dragoman.jobs.job_pb2 import Job, Reply
+from dragoman.v1.translation_pb2 import PRIORITY_BULK, PRIORITY_INTERACTIVE, Model, Priority
+
+MAX_BEAM_SIZE = 16  # that a job may ask for
+PRIORITIES = {PRIORITY_INTERACTIVE: "interactive", PRIORITY_BULK: "bulk"}
+
+
+class QueueDownError(Exception):
+    """The queue cannot be reached just now. The operation may or may not have happened."""
+
+
+class QueueName(NamedTuple):
+    model: str
+    version: str
+    priority: Priority
+
+
+class Survey(NamedTuple):
+    workers: Sequence[Model]  # one each; `worker_count` is 1, or 0 while it drains
+    depths: Mapping[QueueName, int]  # jobs not yet answered
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    job: Job
+    queue: QueueName
+    receipt: str
+    waited: float  # seconds since it was submitted
+    attempt: int = 1
+
+
+def queues_of(model: Model) -> list[QueueName]:
+    return [QueueName(model.name, model.version, priority) for priority in PRIORITIES]
+
+
+class Producer(Protocol):
+    """A gateway's end."""
+
+    @property
+    def id(self) -> str:
+        """What a job names as its gateway."""
+
+    async def submit(self, queue: QueueName, jobs: Sequence[Job], limit: int) -> list[str]:
+        """Gives a receipt for each of the first jobs that fit under the limit on the depth."""
+
+    async def withdraw(self, queue: QueueName, receipts: Sequence[str]) -> None: ...
+
+    async def replies(self) -> list[Reply]:
+        """Waits for some, but may come back with none."""
+
+    async def missing(self, queue: QueueName, receipts: Sequence[str]) -> list[str]:
+        """Those of these jobs that are no longer in the queue, whether answered or lost."""
+
+    async def survey(self) -> Survey: ...
+
+    async def close(self) -> None: ...
+
+
+class Consumer(Protocol):
+    """A worker's end. It is called from several threads."""
+
+    def announce(self, model: Model) -> None:
+        """Holds for one lease."""
+
+    def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]: ...
+
+    def reclaim(self, queue: QueueName) -> Delivery | None:
+        """Takes over one job whose lease has run out."""
+
+    def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
+        """Extends the leases. Gives back the jobs that were withdrawn, or answered elsewhere."""
+
+    def finish(self, answers: Sequence[tuple[Delivery, Reply]]) -> None: ...
+
+    def close(self) -> None:
+        """Takes back the announcement."""

@@ -1,0 +1,5 @@
+"""Algorithms on one sentence and its translation, which the gateway and the engines share.
+
+Start with `edits.py`, which keeps offsets true while text changes. `words.py` holds the one rule
+for what a word is, and `checks.py` looks for signs that a translation is wrong.
+"""

@@ -1,0 +1,83 @@
+"""The work of `dragoman translate`: items go through a stream, and come out in order."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+from dragoman.cli.translating.items import Item
+from dragoman.client import Client, Result
+from dragoman.files.json_lines import as_json_line
+
+
+def translate_items(
+    client: Client, items: Iterable[Item], **options: Any
+) -> Iterator[tuple[Item, list[Result]]]:
+    """In order."""
+    texts = (
+        ((number, item, place), text)
+        for number, item in enumerate(items)
+        for place, text in enumerate(item.texts or [""])
+    )
+    early: dict[int, tuple[Item, dict[int, Result]]] = {}
+    due = 0
+    for (number, item, place), result in client.translate_stream(texts, **options):
+        early.setdefault(number, (item, {}))[1][place] = result
+        while due in early and len(early[due][1]) >= len(early[due][0].texts):
+            item, results = early.pop(due)
+            yield item, [results[place] for place in sorted(results)]
+            due += 1
+
+
+def write_translations(
+    answers: Iterable[tuple[Item, list[Result]]],
+    output: TextIO,
+    as_json: bool,
+    end: str,
+    **bar: Any,
+) -> int:
+    """A failed line is left blank, and a failed field or piece as it was. Gives how many failed."""
+    failures, unit = 0, "line" if end else "piece"
+    for number, (item, results) in enumerate(tqdm(answers, unit=f" {unit}s", **bar), 1):
+        for result in results:
+            failures += result.error is not None
+            if note := note_on(result):
+                tqdm.write(f"{unit.title()} {number}: {note}", sys.stderr)
+        if item.fill:
+            pairs = zip(item.texts, results, strict=False)
+            text = item.fill(
+                [x if r.error else as_dict(r) if as_json else r.text for x, r in pairs]
+            )
+        elif as_json:
+            text = as_json_line(as_dict(results[0])) + "\n" * (not end)
+        else:
+            text = ("" if end else item.texts[0]) if results[0].error else results[0].text
+        output.write(text + end)
+    return failures
+
+
+def note_on(result: Result) -> str:
+    """What a person should hear about it, if anything."""
+    marks = ", ".join(mark for mark in result.marks if mark != "unknown_word")
+    return str(result.error or (marks and f"marked {marks}"))
+
+
+def as_dict(result: Result) -> dict[str, Any]:
+    if error := result.error:
+        return {"error": {"code": error.code.name, "reason": error.reason, "message": str(error)}}
+    fields = {name.lstrip("_"): plain(value) for name, value in vars(result).items()}
+    del fields["error"]
+    return fields
+
+
+def plain(value: Any) -> Any:
+    """As JSON would have it, with names for the fields of named tuples."""
+    if isinstance(value, Result):
+        return as_dict(value)
+    if hasattr(value, "_asdict") or isinstance(value, dict):
+        return {
+            name: plain(each)
+            for name, each in (value if isinstance(value, dict) else value._asdict()).items()
+        }
+    return list(map(plain, value)) if isinstance(value, tuple) else value

@@ -1,0 +1,179 @@
+"""The gRPC port: the service's handlers, health and reflection."""
+
+import asyncio
+import dataclasses
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.message import DecodeError
+from google.rpc import error_details_pb2, status_pb2
+from grpc import StatusCode
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from grpc_status import rpc_status
+
+from dragoman.base.errors import SetupError
+from dragoman.gateway.api.middleware import Call, Reception
+from dragoman.gateway.api.response_cache import Repeat, Repeats
+from dragoman.gateway.api.service import TranslationService, required_right
+from dragoman.gateway.api.streaming import answer_each
+from dragoman.gateway.auth.rate_limits import cost_of
+from dragoman.gateway.errors import RefusalError, invalid
+from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings
+from dragoman.v1 import translation_pb2 as api
+
+SERVICE = "dragoman.v1.TranslationService"
+_KEEPALIVE_MS = 60_000  # finds callers who vanished without closing
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Response = TypeVar("Response")
+
+
+class GrpcApi:
+    """The health of "" says that the process lives, and that of SERVICE that it has workers."""
+
+    def __init__(
+        self, service: TranslationService, reception: Reception, repeats: Repeats, metrics: Metrics
+    ) -> None:
+        self.health = health.aio.HealthServicer()
+        self._service = service
+        self._reception = reception
+        self._repeats = repeats
+        self._metrics = metrics
+        self._has_workers: bool | None = None
+
+    def bind(
+        self, settings: GatewaySettings, tls: grpc.ServerCredentials | None
+    ) -> tuple[grpc.aio.Server, str]:
+        options = {
+            "grpc.so_reuseport": 0,  # or a second server shares a taken port, silently
+            "grpc.max_receive_message_length": settings.max_message_bytes,
+            "grpc.keepalive_time_ms": _KEEPALIVE_MS,
+        }
+        if settings.max_connection_seconds:
+            options["grpc.max_connection_age_ms"] = round(1000 * settings.max_connection_seconds)
+        server = grpc.aio.server(options=list(options.items()))
+        handlers: dict[str, Any] = {
+            method.name: grpc.unary_unary_rpc_method_handler(self._unary(method.name))
+            for method in api.DESCRIPTOR.services_by_name["TranslationService"].methods
+            if not method.client_streaming
+        }
+        handlers["StreamTranslate"] = grpc.stream_stream_rpc_method_handler(
+            self._stream,
+            api.StreamTranslateRequest.FromString,
+            api.StreamTranslateResponse.SerializeToString,
+        )
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
+        health_pb2_grpc.add_HealthServicer_to_server(self.health, server)
+        names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, server)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        place = f"{host}:{settings.port}"
+        try:
+            port = server.add_secure_port(place, tls) if tls else server.add_insecure_port(place)
+        except RuntimeError as error:
+            raise SetupError(
+                f"Cannot listen on {place}; free it, or give another --port."
+            ) from error
+        return server, f"{host}:{port}"
+
+    async def report_workers(self, present: bool) -> None:
+        if present != self._has_workers:
+            self._has_workers = present
+            statuses = health_pb2.HealthCheckResponse
+            await self.health.set(SERVICE, statuses.SERVING if present else statuses.NOT_SERVING)
+
+    def _unary(self, method: str) -> Callable[[bytes, Context], Awaitable[bytes]]:
+        parse, repeats = getattr(api, f"{method}Request").FromString, self._repeats
+        reception = self._reception
+
+        async def answer(request: bytes, call: Call) -> bytes:
+            started = time.perf_counter()
+            if repeat := repeats.find(call.caller.tenant, method, request):
+                call.caller.spend(repeat.cost)
+                return self._repeated(repeat, started)
+            try:
+                epoch, parsed = repeats.epoch, parse(request)
+            except DecodeError:
+                raise invalid(
+                    "BAD_MESSAGE", "The request is not a valid message; check its encoding."
+                ) from None
+            reply: bytes = (await self._service.answer(method, parsed, call)).SerializeToString()
+            repeats.keep(method, request, reply, call, epoch)
+            return reply
+
+        async def handler(request: bytes, context: Context) -> bytes:
+            if not (reception.tokens.are_required or reception.watches_all):
+                started = time.perf_counter()  # there is no need to read the metadata
+                if repeat := repeats.find(DEFAULT_TENANT, method, request):
+                    self._metrics.ended(method, StatusCode.OK)
+                    return self._repeated(repeat, started)
+            return await self._attend(method, context, lambda call: answer(request, call))
+
+        return handler
+
+    def _repeated(self, repeat: Repeat, started: float) -> bytes:
+        self._metrics.memory_hits.inc(repeat.sentences)
+        for tally in repeat.tallies:
+            self._metrics.succeeded(tally, time.perf_counter() - started)
+        return repeat.reply
+
+    async def _stream(
+        self, requests: AsyncIterator[api.StreamTranslateRequest], context: Context
+    ) -> None:
+        authorization = _headers(context).get("authorization", "")
+
+        async def paced() -> AsyncIterator[api.StreamTranslateRequest]:
+            """A stream waits for its rate limit, and ends if its token is revoked."""
+            async for item in requests:
+                if bucket := self._reception.tokens.identify(authorization).bucket:
+                    await bucket.wait_to_take(cost_of(1, item.ByteSize()))
+                yield item
+
+        async def serve(call: Call) -> None:
+            async def answer(item: api.StreamTranslateRequest) -> api.StreamTranslateResponse:
+                code, reason, own = StatusCode.OK, "", dataclasses.replace(call, tallies=[])
+                try:
+                    result = await self._service.stream_text(item, own)
+                except RefusalError as refusal:
+                    if refusal.retryable:
+                        raise
+                    result = api.Result(error=refusal.as_message())
+                    code, reason = refusal.code, refusal.reason
+                self._metrics.ended("StreamTranslate.text", code, reason)
+                return api.StreamTranslateResponse(id=item.id, result=result)
+
+            try:
+                await answer_each(paced(), answer, context.write)
+            except grpc.aio.InternalError:  # a write to a caller who has gone
+                raise asyncio.CancelledError from None
+
+        await self._attend("StreamTranslate", context, serve)
+
+    async def _attend(
+        self, method: str, context: Context, work: Callable[[Call], Awaitable[Response]]
+    ) -> Response:
+        headers, remaining = _headers(context), context.time_remaining()
+        deadline = math.inf if remaining is None else time.monotonic() + remaining
+        call, right = self._reception.new_call(headers, deadline), required_right(method)
+        try:
+            return await self._reception.attend(method, right, headers, call, lambda: work(call))
+        except RefusalError as refusal:
+            status, reason = _status(refusal), refusal.reason
+        # The reason by itself too, for clients that do without google.rpc.
+        extra = ("dragoman-reason", reason), ("x-request-id", call.request_id)
+        await context.abort(status.code, status.details, (*status.trailing_metadata, *extra))
+
+
+def _headers(context: Context) -> dict[str, Any]:
+    return dict(context.invocation_metadata() or ())
+
+
+def _status(refusal: RefusalError) -> grpc.Status:
+    status = status_pb2.Status(code=refusal.code.value[0], message=str(refusal))
+    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=refusal.reason, domain="dragoman"))
+    return rpc_status.to_status(status)

@@ -1,0 +1,43 @@
+"""All that is stored, by name, for backups."""
+
+from grpc import StatusCode
+
+from dragoman.gateway.drift.canary import Canaries
+from dragoman.gateway.errors import RefusalError, invalid, quoted
+from dragoman.gateway.storage.glossaries import Glossaries, owner_of
+from dragoman.v1.translation_pb2 import Record
+
+
+class Records:
+    def __init__(self, glossaries: Glossaries, canaries: Canaries) -> None:
+        self._glossaries = glossaries
+        self._canaries = canaries
+
+    async def names(self) -> list[str]:
+        """Fails unless all can be read now, so that no backup is silently incomplete."""
+        for mirror in self._glossaries.mirror, self._canaries.baselines:
+            await mirror.refresh()
+            for place in mirror.unreadable:
+                message = f"The record {place} is damaged or newer than this gateway; replace it."
+                raise RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
+        return [
+            *(f"glossaries/{place}" for place in sorted(self._glossaries.mirror.copies)),
+            *(f"baselines/{place}" for place in sorted(self._canaries.baselines.copies)),
+        ]
+
+    def get(self, name: str) -> Record:
+        kind, _, place = name.partition("/")
+        if kind == "glossaries" and (glossary := self._glossaries.mirror.copies.get(place)):
+            return Record(tenant=owner_of(place), glossary=glossary.message)
+        if kind == "baselines" and (baseline := self._canaries.baselines.copies.get(place)):
+            return Record(baseline=baseline.message)
+        message = f"There is no record {quoted(name)}; list them again."
+        raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_RECORD", message)
+
+    async def put(self, record: Record, validate_only: bool) -> None:
+        if record.HasField("glossary"):
+            await self._glossaries.put(record.tenant, record.glossary, validate_only)
+        elif record.HasField("baseline"):
+            await self._canaries.restore(record.baseline, validate_only)
+        else:
+            raise invalid("BAD_MESSAGE", "The record is empty; give a glossary or a baseline.")

@@ -1,0 +1,242 @@
+"""Puts a gateway together, runs it, and drains it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple
+
+import platformdirs
+from prometheus_client import CollectorRegistry
+
+from dragoman.base.errors import without_text
+from dragoman.gateway.api.grpc_api import GrpcApi
+from dragoman.gateway.api.middleware import Reception
+from dragoman.gateway.api.response_cache import Repeats
+from dragoman.gateway.api.service import TranslationService
+from dragoman.gateway.auth.rate_limits import share_spending
+from dragoman.gateway.auth.tls import Certificates
+from dragoman.gateway.auth.tokens import Tokens, require_safe_exposure
+from dragoman.gateway.cache.redis_tier import RedisCache
+from dragoman.gateway.cache.sentences import Cache
+from dragoman.gateway.dispatch.dispatcher import Dispatcher
+from dragoman.gateway.dispatch.hedging import Backfill
+from dragoman.gateway.dispatch.resolver import Resolver
+from dragoman.gateway.drift.agreement import Agreement
+from dragoman.gateway.drift.canary import Canaries
+from dragoman.gateway.drift.feedback import Feedback
+from dragoman.gateway.drift.reference_sets import ReferenceSet, read_reference_sets
+from dragoman.gateway.errors import RefusalError
+from dragoman.gateway.metrics import Metrics, usual_routes
+from dragoman.gateway.routing.router import Router
+from dragoman.gateway.settings import GatewaySettings
+from dragoman.gateway.storage.glossaries import Glossaries
+from dragoman.gateway.storage.record_store import FolderShelf, MemoryShelf, RedisShelf, Shelf
+from dragoman.gateway.translate.texts import Translator
+from dragoman.jobs.queue import Producer, QueueDownError, Survey
+from dragoman.jobs.redis_connection import connect_async, disconnect
+
+_OFTEN, _SELDOM = 0.25, 1.0  # seconds between rounds of background work
+_STUCK_SECONDS = 60.0
+
+_log = logging.getLogger(__name__)
+
+
+class Setup(NamedTuple):
+    """A gateway's settings and the files that they name, checked before any model is loaded."""
+
+    settings: GatewaySettings
+    tokens: Tokens
+    certificates: Certificates | None
+    reference_sets: list[ReferenceSet]
+
+    @classmethod
+    def read(cls, settings: GatewaySettings) -> "Setup":
+        require_safe_exposure(settings)
+        tokens, certificates = Tokens(settings.tokens_file), Certificates.of(settings)
+        return cls(settings, tokens, certificates, read_reference_sets(settings))
+
+
+class Gateway:
+    def __init__(
+        self,
+        setup: Setup,
+        producer: Producer,
+        registry: CollectorRegistry,
+        redis_url: str | None = None,
+        cache_url: str | None = None,
+    ) -> None:
+        self._setup, settings = setup, setup.settings
+        self._producer = producer
+        self._redis = connect_async(redis_url) if redis_url else None
+        self._metrics = metrics = Metrics(registry)
+        self._repeats = repeats = Repeats(settings.cache_memory_bytes)
+        self.router = router = Router(self._models_changed, settings.candidate_model)
+        self._cache = Cache(settings, _shared_cache(settings, redis_url, cache_url), metrics)
+        self._dispatcher = dispatcher = Dispatcher(
+            producer, self._cache, router, metrics, settings.max_queue_depth
+        )
+        self._backfill = Backfill(dispatcher)
+        self._cache.on_purge += self._backfill.forget, repeats.forget
+        self._glossaries = Glossaries(self._shelf("glossaries"), repeats.forget)
+        self._agreement = Agreement(settings, router, dispatcher, registry)
+        resolver = Resolver(
+            self._cache, dispatcher, router, self._backfill, settings.max_sentences_in_flight
+        )
+        translator = Translator(
+            settings, router, resolver, self._glossaries, self._agreement, metrics
+        )
+        self._feedback = Feedback(translator, registry)
+        runs = RedisShelf(self._redis, "canaries", precious=False) if redis_url else MemoryShelf()
+        shelves, period = (self._shelf("baselines"), runs), settings.canary_seconds
+        self._canaries = Canaries(
+            setup.reference_sets, period, translator, shelves, self._redis, registry
+        )
+        self._service = TranslationService(translator, self._cache, self._feedback, self._canaries)
+        self._reception = Reception(setup.tokens, metrics, settings.log_all_calls)
+        self._grpc = GrpcApi(self._service, self._reception, repeats, metrics)
+        self.http_port: int | None = None
+        self._listening = self._reached_queue = self._queue_is_down = False
+        self._turned = time.monotonic()
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._turned > _STUCK_SECONDS
+
+    @property
+    def is_ready(self) -> bool:
+        """It stays ready through an outage, to give cached answers and clear errors."""
+        return self._listening and self._reached_queue
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[str]:
+        """Gives the address. On the way out, calls in progress get `drain_seconds` to end."""
+        settings, tls = self._setup.settings, self._setup.certificates
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._close)
+            server, address = self._grpc.bind(settings, tls.for_grpc() if tls else None)
+            first = self._survey, self._cache.tidy, self._glossaries.mirror.refresh
+            await asyncio.gather(*map(_attempt, first))
+            for work, pause in self._chores():
+                stack.push_async_callback(_cancel, asyncio.create_task(_repeat(work, pause)))
+            await server.start()
+            http = AsyncExitStack()
+            try:
+                if settings.http_port is not None:
+                    await self._serve_http(http, address.rpartition(":")[0])
+                self._listening = True
+                yield address
+            finally:
+                self._listening = False
+                await self._grpc.health.enter_graceful_shutdown()
+                await asyncio.gather(server.stop(settings.drain_seconds), http.aclose())
+
+    def _chores(self) -> list[tuple[Callable[[], Awaitable[None]], float]]:
+        """Each has a task to itself, so that none waits for another's Redis."""
+        return [
+            (self._survey, _OFTEN),
+            (self._dispatcher.audit, _OFTEN),
+            (self._cache.tidy, _OFTEN),
+            (self._glossaries.mirror.refresh, _OFTEN),
+            (self._share_spending, _OFTEN),
+            (self._tidy, _SELDOM),
+            (self._canaries.refresh, _SELDOM),
+            (self._canaries.run_those_due, _SELDOM),
+            (self._cache.write_behind, 0),
+            (self._dispatcher.send_jobs, 0),
+            (self._dispatcher.read_replies, 0),
+        ]
+
+    async def _serve_http(self, stack: AsyncExitStack, host: str) -> None:
+        from dragoman.gateway.api.http_api import HttpApi
+
+        api, tls = HttpApi(self._service, self.router, self._reception), self._setup.certificates
+        running = api.running(self._setup.settings, tls.for_http if tls else None)
+        self.http_port = await stack.enter_async_context(running)
+        place = f"{'https' if tls else 'http'}://{host}:{self.http_port}/"
+        _log.info("The page and the HTTP API are at %s", place)
+
+    async def _close(self) -> None:
+        for task in list(self._agreement.running):
+            await _cancel(task)
+        await self._dispatcher.withdraw_unwanted()
+        await self._cache.close()
+        await self._producer.close()
+        if self._redis:
+            await disconnect(self._redis)
+
+    def _shelf(self, kind: str) -> Shelf:
+        if self._redis:
+            return RedisShelf(self._redis, kind)
+        folder = self._setup.settings.data_dir or platformdirs.user_data_path("dragoman")
+        return FolderShelf(folder / kind)
+
+    def _models_changed(self) -> None:
+        self._repeats.forget()
+        for route in usual_routes(self.router.live_models()):
+            self._metrics.expect(route)
+            self._feedback.expect(route)
+
+    async def _share_spending(self) -> None:
+        if self._redis:
+            await share_spending(self._redis, self._setup.tokens.buckets)
+
+    async def _tidy(self) -> None:
+        self._turned = time.monotonic()
+        self._repeats.tidy()
+        self._setup.tokens.reload()
+        if self._setup.certificates:
+            self._setup.certificates.reload()
+
+    async def _survey(self) -> None:
+        try:
+            survey = await self._producer.survey()
+            self._queue_is_down, self._reached_queue = False, True
+        except QueueDownError as error:
+            if not self._queue_is_down:
+                _log.warning("Cannot reach the queue, and will keep trying: %s", error)
+            self._queue_is_down = True
+            survey = Survey([], {})
+        self.router.update(survey.workers)
+        self._dispatcher.review(self._queue_is_down)
+        self._backfill.pay(survey.depths, self._cache.holds)
+        self._metrics.surveyed(self.router.models.values(), survey.depths)
+        await self._grpc.report_workers(bool(self.router.live_models()))
+
+
+def _shared_cache(
+    settings: GatewaySettings, redis_url: str | None, cache_url: str | None
+) -> RedisCache | None:
+    if not (url := cache_url or redis_url):
+        return None
+    entries, ttl = settings.cache_redis_entries, settings.cache_ttl_seconds
+    return RedisCache(url, entries, ttl, shares_server=url == redis_url)
+
+
+async def _attempt(work: Callable[[], Awaitable[None]]) -> bool:
+    """A fault in one round must not leave the gateway up and deaf."""
+    try:
+        await work()
+    except QueueDownError:  # the survey reports it
+        return False
+    except RefusalError as refusal:
+        _log.error("A background task was refused. %s", refusal)
+        return False
+    except Exception as error:
+        _log.error("A background task failed with %s", without_text(error))
+        return False
+    return True
+
+
+async def _repeat(work: Callable[[], Awaitable[None]], pause: float) -> None:
+    while True:
+        await asyncio.sleep(pause)
+        if not await _attempt(work):
+            await asyncio.sleep(_OFTEN)
+
+
+async def _cancel(task: asyncio.Task[Any]) -> None:
+    while not task.done():  # redis-py can swallow a cancellation that meets its own timeout
+        task.cancel()
+        await asyncio.wait([task], timeout=0.1)

@@ -1,0 +1,1 @@
+"""The cache of translated sentences, in this process and in Redis. Start with `sentences.py`."""

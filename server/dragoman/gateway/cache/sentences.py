@@ -1,0 +1,119 @@
+"""Translations by sentence: in this process, and in Redis where there is one."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from cachetools import TLRUCache
+
+from dragoman.gateway.cache.redis_tier import Key, RedisCache
+from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.settings import GatewaySettings
+from dragoman.jobs.job_pb2 import CacheEntry, Output
+
+_ENTRY_OVERHEAD = 600  # bytes of Python objects around each entry
+
+
+class Answer(NamedTuple):
+    output: Output
+    cached: bool
+    expires: float = 0.0  # if it came from this process's cache
+
+
+class Cache:
+    def __init__(
+        self, settings: GatewaySettings, shared: RedisCache | None, metrics: Metrics
+    ) -> None:
+        self._ttl = settings.cache_ttl_seconds
+        self._shared = shared
+        self._metrics = metrics
+        # An entry is its encoded CacheEntry, when it expires, and its size.
+        self._memory: TLRUCache[Key, tuple[bytes, float, int]] = TLRUCache(
+            settings.cache_memory_bytes,
+            ttu=lambda _key, entry, _now: entry[1],
+            timer=time.time,
+            getsizeof=lambda entry: entry[2],
+        )
+        self._unwritten: dict[Key, bytes] = {}
+        self._written_to = asyncio.Event()
+        self._generation: bytes | None = None
+        self.on_purge: list[Callable[[], None]] = []
+
+    def recall(self, key: Key) -> Answer | None:
+        """From this process."""
+        try:
+            encoded, expires, _ = self._memory[key]
+        except KeyError:
+            self._metrics.memory_misses.inc()
+            return None
+        self._metrics.memory_hits.inc()
+        return Answer(CacheEntry.FromString(encoded).output, True, expires)
+
+    def holds(self, key: Key) -> bool:
+        return key in self._memory
+
+    async def fetch(self, keys: Sequence[Key]) -> dict[Key, Output]:
+        """From Redis."""
+        if self._shared is None:
+            return {}
+        found = {}
+        for key, encoded in zip(keys, await self._shared.get(keys), strict=True):
+            if encoded is not None:
+                entry = CacheEntry.FromString(encoded)
+                self._keep(key, encoded, entry.expires)
+                found[key] = entry.output
+        self._metrics.redis_hits.inc(len(found))
+        self._metrics.redis_misses.inc(len(keys) - len(found))
+        return found
+
+    def store(self, key: Key, output: Output) -> None:
+        expires = time.time() + self._ttl
+        encoded = CacheEntry(output=output, expires=expires).SerializeToString()
+        self._keep(key, encoded, expires)
+        if self._shared:
+            self._unwritten[key] = encoded
+            self._written_to.set()
+
+    async def purge(self) -> None:
+        self._forget()
+        if self._shared:
+            await self._shared.purge()
+            await self.tidy()
+
+    async def tidy(self) -> None:
+        """Drops what has expired, or everything if any gateway has purged the cache."""
+        self._memory.expire()
+        if self._shared:
+            await self._shared.make_room()
+        generation = await self._shared.generation() if self._shared else None
+        if generation not in (None, self._generation):
+            self._generation = generation
+            self._forget()
+
+    async def write_behind(self) -> None:
+        """Runs until cancelled. No caller waits for a write to Redis."""
+        while await self._written_to.wait():
+            self._written_to.clear()
+            await self._flush()
+
+    async def close(self) -> None:
+        if self._shared:
+            await self._flush()
+            await self._shared.close()
+
+    async def _flush(self) -> None:
+        entries, self._unwritten = self._unwritten, {}
+        if entries and self._shared:
+            await self._shared.put(entries)
+
+    def _keep(self, key: Key, encoded: bytes, expires: float) -> None:
+        size = len(encoded) + key[1].__sizeof__() + len(key[0].context) + _ENTRY_OVERHEAD
+        if size <= self._memory.maxsize:
+            self._memory[key] = encoded, expires, size
+
+    def _forget(self) -> None:
+        self._memory.clear()
+        self._unwritten.clear()
+        for forget in self.on_purge:
+            forget()

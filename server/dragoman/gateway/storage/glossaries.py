@@ -1,0 +1,111 @@
+"""Each tenant's stored glossaries, compiled in each gateway's memory."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+
+import langcodes
+from grpc import StatusCode
+
+from dragoman.gateway.errors import RefusalError, invalid, quoted, redis_down
+from dragoman.gateway.settings import DEFAULT_TENANT, NAME
+from dragoman.gateway.storage.record_store import Shelf
+from dragoman.gateway.storage.replica import Copy, Mirror
+from dragoman.sentence.edits import WORD
+from dragoman.text.glossary import Terms
+from dragoman.v1.translation_pb2 import Glossary, GlossaryEntry, Options
+
+MAX_ENTRIES, MAX_REQUEST_ENTRIES, MAX_TERM_CHARACTERS = 200_000, 1000, 500
+_NAME = re.compile(NAME)
+
+
+class Glossaries:
+    """On the shelf a glossary is TENANT.NAME, or just NAME for the default tenant."""
+
+    def __init__(self, shelf: Shelf, on_change: Callable[[], None]) -> None:
+        self.mirror = Mirror(shelf, "glossary", Glossary, _compile)
+        self.mirror.on_change = on_change
+
+    def chosen(self, tenant: str, options: Options, source: str, target: str) -> list[Terms]:
+        """Those that the options name and that are for this pair, then the request's own."""
+        terms = [
+            compiled
+            for glossary, compiled in [self._find(tenant, name) for name in options.glossaries]
+            if _fits(glossary.source_language_code, source)
+            and _fits(glossary.target_language_code, target)
+        ]
+        if options.glossary_entries:
+            _check_entries(options.glossary_entries, MAX_REQUEST_ENTRIES)
+            terms.append(Terms(options.glossary_entries))
+        return terms
+
+    def get(self, tenant: str, name: str) -> Glossary:
+        return self._find(tenant, name).message
+
+    def summaries(self, tenant: str) -> list[Glossary]:
+        fields = "name", "source_language_code", "target_language_code", "entry_count"
+        return [
+            Glossary(**{field: getattr(copy.message, field) for field in fields})
+            for place, copy in sorted(self.mirror.copies.items())
+            if owner_of(place) == tenant
+        ]
+
+    async def put(self, tenant: str, glossary: Glossary, validate_only: bool = False) -> None:
+        for name in tenant, glossary.name:
+            if not _NAME.fullmatch(name):
+                problem = f"The name {quoted(name)} is not up to 63 of a-z, 0-9, - and _"
+                raise invalid("BAD_GLOSSARY", f"{problem}; choose another.")
+        for code in glossary.source_language_code, glossary.target_language_code:
+            if code and not langcodes.tag_is_valid(code):
+                raise invalid(
+                    "BAD_LANGUAGE_CODE", f"{quoted(code)} is not a BCP-47 code, as 'en' is."
+                )
+        await asyncio.to_thread(_check_entries, glossary.entries, MAX_ENTRIES)
+        if not validate_only:
+            await self.mirror.put(_place(tenant, glossary.name), glossary)
+
+    async def delete(self, tenant: str, name: str) -> None:
+        self._find(tenant, name)
+        await self.mirror.delete(_place(tenant, name))
+
+    def _find(self, tenant: str, name: str) -> Copy[Glossary, Terms]:
+        # The check keeps "other.name" from reaching another tenant's.
+        if _NAME.fullmatch(name) and (copy := self.mirror.copies.get(_place(tenant, name))):
+            return copy
+        if not self.mirror.is_loaded:
+            raise redis_down()
+        message = f"There is no glossary {quoted(name)}; store it first."
+        raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_GLOSSARY", message)
+
+
+def owner_of(place: str) -> str:
+    return place.rpartition(".")[0] or DEFAULT_TENANT
+
+
+def _place(tenant: str, name: str) -> str:
+    return name if tenant == DEFAULT_TENANT else f"{tenant}.{name}"
+
+
+def _compile(glossary: Glossary) -> Terms:
+    glossary.entry_count = len(glossary.entries)
+    return Terms(glossary.entries)
+
+
+def _fits(stated: str, used: str) -> bool:
+    return not stated or langcodes.get(stated).language == langcodes.get(used).language
+
+
+def _check_entries(entries: Sequence[GlossaryEntry], most: int) -> None:
+    if len(entries) > most:
+        raise invalid(
+            "BAD_GLOSSARY", f"There are {len(entries)} entries and the limit is {most}; use fewer."
+        )
+    for number, entry in enumerate(entries, 1):
+        if (
+            not WORD.search(entry.source)
+            or max(len(entry.source), len(entry.target)) > MAX_TERM_CHARACTERS
+        ):
+            problem = (
+                f"Entry {number} has a blank source or a side over {MAX_TERM_CHARACTERS} characters"
+            )
+            raise invalid("BAD_GLOSSARY", f"{problem}; change it.")

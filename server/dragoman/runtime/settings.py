@@ -1,0 +1,58 @@
+"""All settings, from flags, then DRAGOMAN_* variables, then the TOML file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from dragoman.base.errors import SetupError
+from dragoman.files.toml import bad_setting, read_toml
+from dragoman.gateway.settings import GatewaySettings, Port
+from dragoman.jobs.redis_connection import parse_address
+from dragoman.worker.settings import DEFAULT_MODEL, DeviceSettings, ModelSettings
+
+
+def _redis_url(url: str) -> str:
+    try:
+        parse_address(url)
+    except ValueError:  # whose message may quote a password
+        raise ValueError("it should be a URL such as redis://localhost:6379/0") from None
+    return url
+
+
+RedisUrl = Annotated[str, AfterValidator(_redis_url)]
+
+
+class Settings(BaseSettings, GatewaySettings, DeviceSettings):
+    model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
+
+    models: tuple[ModelSettings, ...] = Field((ModelSettings(path=DEFAULT_MODEL),), min_length=1)
+    redis: RedisUrl | None = None
+    cache_redis: RedisUrl | None = None  # by default, `redis`
+    metrics_port: Port | None = None
+    log_format: Literal["text", "json"] = "text"
+    lease_seconds: float = Field(default=5, ge=1)  # how long a silent worker keeps its jobs
+
+
+def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
+    """Flags that were not given are None, or empty."""
+    try:
+        variables = EnvSettingsSource(Settings)()
+    except SettingsError as error:
+        name = "REFERENCE_SETS" if "reference_sets" in str(error) else "MODELS"
+        raise SetupError(f"DRAGOMAN_{name} is not JSON; write it as a JSON list.") from error
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    try:
+        return Settings(**(read_toml(config) if config else {}) | variables | given)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        origin = (
+            "the command line"
+            if name in given
+            else f"DRAGOMAN_{name.upper()}"
+            if name in variables
+            else config
+        )
+        raise bad_setting(error, origin) from None

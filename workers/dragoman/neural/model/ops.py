@@ -1,0 +1,127 @@
+"""The few operations that a device supplies, and the inputs of one pass over them.
+
+There is no padding: a pass works on rows, one for each token, from any number of sentences. Keys
+and values live in a cache of numbered slots, and each row lists the slots that it attends to, so
+beams share their history and their sentence's encoding without copies.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+from dragoman.neural.model.layers import Embedding, Floats, Heads, Linear, Norm, Recurrence
+
+Tensor = TypeVar("Tensor")
+
+MAX_CANDIDATES = 128
+MAX_WATCHED = 512  # tokens on either side of an alignment
+
+
+class Row(NamedTuple):
+    token: int
+    position: int
+    slot: int  # where this token's key and value go
+    own_start: int  # self-attention reads `keys[own_start : own_start + own_count]`
+    own_count: int
+    source_start: int = 0  # cross-attention, likewise
+    source_count: int = 0
+
+
+class Inputs(NamedTuple):
+    rows: Sequence[tuple[int, ...]]  # each laid out as a Row
+    keys: Sequence[int]  # runs of slots, in order of position; rows that share a run are adjacent
+    candidates: int = 0  # how many next tokens each row wants
+
+
+class Candidates(NamedTuple):
+    """The likeliest next tokens of each row, best first."""
+
+    tokens: list[list[int]]
+    log_probabilities: list[list[float]]
+
+
+class Pass(Protocol):
+    def __call__(self, inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
+        """`meanwhile` is for the host to do while the device works. It may run other passes."""
+
+
+class OutOfMemoryError(Exception):
+    """The device is full. A pass with fewer rows may still fit."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The most that one pass holds."""
+
+    source_rows: int = 512
+    target_rows: int = 96
+    slots: int = 16384  # the token budget of one batch
+
+
+class Ops(Protocol[Tensor]):
+    """Each operation takes and gives [rows, width], for the rows of the pass in progress."""
+
+    @property
+    def precision(self) -> str:
+        """Names the arithmetic, which is part of a model's version."""
+
+    @property
+    def cores(self) -> int:
+        """How many passes it can run at once."""
+
+    def new_cache(self, slots: int, heads: Heads) -> Tensor: ...
+
+    def new_store(self, slots: int, width: int) -> Tensor:
+        """A float32 vector for each slot."""
+
+    def put(self, store: Tensor, slot: int, vector: Floats) -> None:
+        """Is done at once, outside any pass."""
+
+    def embed(self, embedding: Embedding) -> Tensor: ...
+
+    def norm(self, x: Tensor, norm: Norm) -> Tensor: ...
+
+    def linear(
+        self,
+        x: Tensor,
+        linear: Linear,
+        *,
+        norm: Norm | None = None,
+        times: Tensor | None = None,
+        plus: Tensor | None = None,
+    ) -> Tensor:
+        """`linear(norm(x)) * times + plus`."""
+
+    def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
+        """Stores each row's key and value, the last columns of `x`, in the row's slot."""
+
+    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
+        """Attends from each row's query, the first columns of `x`, to its own or source slots."""
+
+    def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
+        """[rows, MAX_WATCHED]: the attention that each source token gets from all heads."""
+
+    def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
+        """Steps from the state in the slot before each row's, and keeps the next in its own.
+
+        That earlier slot may belong to the row before. A second direction goes from the slot after.
+        """
+
+    def add_context(self, x: Tensor, contexts: Tensor) -> Tensor:
+        """Adds to each row the vector in its first source slot."""
+
+    def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
+        """The best of `log_softmax(output(x)) + penalty`; a penalty is 0 or minus infinity."""
+
+    def capture(self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int) -> Pass:
+        """Makes a pass from `forward`, which calls the same operations whatever the inputs."""
+
+    def capture_rows(
+        self, forward: Callable[[], Tensor], max_rows: int, max_keys: int
+    ) -> Callable[[Inputs], Floats]:
+        """The same, for a pass that gives its last tensor as it is."""
+
+    def by_core(self) -> Sequence["Ops[Tensor]"]:
+        """If it has several cores, a back end on each that shares its weights and caches."""
+
+    def close(self) -> None: ...

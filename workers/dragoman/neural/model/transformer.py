@@ -1,0 +1,146 @@
+"""The forward pass of every model family, written once over a back end's operations."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Generic
+
+import numpy as np
+
+from dragoman.neural.model.layers import (
+    Architecture,
+    CrossAttention,
+    FeedForward,
+    Floats,
+    Linear,
+    Norm,
+    Recurrence,
+    SelfAttention,
+)
+from dragoman.neural.model.ops import MAX_WATCHED, Capacity, Ops, Tensor
+
+
+class Transformer(Generic[Tensor]):
+    """`encode` fills the slots of source tokens; `decode` takes one step for every row.
+
+    Banned tokens are never proposed. With `renormalize`, the others share their probability.
+    """
+
+    def __init__(
+        self,
+        model: Architecture,
+        ops: Ops[Tensor],
+        capacity: Capacity,
+        slots: int,
+        banned: Sequence[int] = (),
+        renormalize: bool = False,
+    ) -> None:
+        self._model = model
+        self._ops = ops
+        widths = [layer.cross_attention.heads.width for layer in model.decoder]
+        self._caches = [ops.new_cache(slots, each.cross_attention.heads) for each in model.decoder]
+        # What a layer keeps of its own tokens: keys and values, or else a state and a cell.
+        self._pasts = self._caches
+        if model.is_recurrent:
+            self._pasts = [ops.new_store(slots, 2 * width) for width in widths]
+        self._contexts = ops.new_store(slots, widths[0]) if model.takes_context else None
+        self._penalty = np.zeros(model.target_vocabulary_size, np.float32)
+        self._penalty[list(banned)] = -np.inf
+        self._output = model.output
+        if renormalize:
+            bias = self._penalty if model.output.bias is None else model.output.bias + self._penalty
+            self._output = replace(model.output, bias=bias)
+        self._capacity = capacity
+        self._capture()
+
+    def by_core(self) -> list["Transformer[Tensor]"]:
+        """Twins that can run at the same time, on different slots."""
+        twins = []
+        for ops in self._ops.by_core():
+            twins.append(twin := copy.copy(self))
+            twin._ops = ops
+            twin._capture()
+        return twins
+
+    def set_context(self, first_source_slot: int, vector: Floats) -> None:
+        assert self._contexts is not None
+        self._ops.put(self._contexts, first_source_slot, vector)
+
+    def _capture(self) -> None:
+        ops, capacity = self._ops, self._capacity
+        self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
+        self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
+        self.watch = ops.capture_rows(self._watch, MAX_WATCHED, 2 * MAX_WATCHED)
+
+    def _encode(self) -> None:
+        model, ops = self._model, self._ops
+        x = ops.embed(model.source_embedding)
+        for layer in model.encoder:
+            # These keys are needed for one layer only, so they borrow the slots that the
+            # decoder's view of the source is about to fill.
+            x = self._attend_to_self(x, layer.attention, self._pasts[0])
+            x = self._feed_forward(x, layer.feed_forward)
+        for reader, cache in zip(model.decoder, self._caches, strict=True):
+            cross = reader.cross_attention
+            key_value = ops.linear(x, cross.key_value, norm=model.encoder_norm)
+            ops.remember(key_value, cache, cross.heads)
+
+    def _decode(self) -> Tensor:
+        model, ops = self._model, self._ops
+        x = ops.embed(model.target_embedding)
+        for layer, past, cache in zip(model.decoder, self._pasts, self._caches, strict=True):
+            x = self._attend_to_self(x, layer.attention, past)
+            x = self._attend_to_source(x, layer.cross_attention, cache)
+            x = self._feed_forward(x, layer.feed_forward)
+        x = ops.norm(x, model.decoder_norm) if model.decoder_norm else x
+        x = x if self._contexts is None else ops.add_context(x, self._contexts)
+        return ops.predict(x, self._output, self._penalty)
+
+    def _watch(self) -> Tensor:
+        """The cross-attention of the second sixth of the layers.
+
+        There it follows the word that the decoder has just read (Chen et al., 2020), more closely
+        than higher layers follow the word that it is about to write.
+        """
+        model, ops, seen = self._model, self._ops, None
+        x = ops.embed(model.target_embedding)
+        layers = model.decoder[: max(len(model.decoder) // 3, 1)]
+        for index, (layer, cache) in enumerate(zip(layers, self._caches, strict=False)):
+            x = self._attend_to_self(x, layer.attention, self._pasts[index])
+            cross = layer.cross_attention
+            if index >= len(layers) // 2:
+                seen = ops.weigh(self._enter(x, cross.query, cross.norm), cache, cross.heads, seen)
+            if layer is not layers[-1]:
+                x = self._feed_forward(self._attend_to_source(x, cross, cache), layer.feed_forward)
+        assert seen is not None
+        return seen
+
+    def _attend_to_self(
+        self, x: Tensor, layer: SelfAttention | Recurrence, cache: Tensor
+    ) -> Tensor:
+        if isinstance(layer, Recurrence):
+            return self._ops.recur(self._enter(x, layer.inputs, layer.norm), layer, cache, x)
+        projected = self._enter(x, layer.query_key_value, layer.norm)
+        self._ops.remember(projected, cache, layer.heads)
+        context = self._ops.attend(projected, cache, layer.heads, source=False)
+        return self._leave(context, layer.output, layer.norm, x)
+
+    def _attend_to_source(self, x: Tensor, layer: CrossAttention, cache: Tensor) -> Tensor:
+        query = self._enter(x, layer.query, layer.norm)
+        context = self._ops.attend(query, cache, layer.heads, source=True)
+        return self._leave(context, layer.output, layer.norm, x)
+
+    def _feed_forward(self, x: Tensor, layer: FeedForward | None) -> Tensor:
+        if layer is None:
+            return x
+        gate = self._enter(x, layer.gate, layer.norm) if layer.gate else None
+        return self._leave(self._enter(x, layer.up, layer.norm, gate), layer.down, layer.norm, x)
+
+    def _enter(self, x: Tensor, linear: Linear, norm: Norm, gate: Tensor | None = None) -> Tensor:
+        return self._ops.linear(
+            x, linear, norm=norm if self._model.norm_first else None, times=gate
+        )
+
+    def _leave(self, x: Tensor, linear: Linear, norm: Norm, residual: Tensor) -> Tensor:
+        total = self._ops.linear(x, linear, plus=residual)
+        return total if self._model.norm_first else self._ops.norm(total, norm)

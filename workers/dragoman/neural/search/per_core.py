@@ -1,0 +1,105 @@
+"""Shares a CPU's cores between sentences: all on one small batch, or a batch for each.
+
+Cores that share a pass wait for each other and trade activations, which costs a fifth of their
+time. That is worth it only while there is too little work to keep each busy alone.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from dragoman.neural.model.ops import Capacity
+from dragoman.neural.model.transformer import Transformer
+from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots, WaitingLine
+
+_ROWS_FOR_A_CORE = 12  # with fewer, a core of its own would wait on memory
+
+
+class Cores:
+    """A thread for each core, each with passes of its own over the same weights and cache."""
+
+    def __init__(self, models: Sequence[Transformer[Any]]) -> None:
+        self.count = len(models)
+        self._own, unclaimed = threading.local(), list(models)
+        self._threads = ThreadPoolExecutor(
+            self.count, "core", lambda: setattr(self._own, "model", unclaimed.pop())
+        )
+
+    def step(self, scheduler: Scheduler) -> Future[list[Sentence]]:
+        return self._threads.submit(lambda: scheduler.step(model=self._own.model))
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+
+class SpreadScheduler(WaitingLine):
+    """A Scheduler for each core behind the interface of one.
+
+    Steps stay in flight between calls, so no core waits for another. A scheduler is touched from
+    here only while it has none.
+    """
+
+    def __init__(
+        self, model: Transformer[Any], capacity: Capacity, slots: Slots, cores: Cores
+    ) -> None:
+        super().__init__(capacity)
+        self._cores = cores
+        self._shards = [Scheduler(model, capacity, slots) for _ in range(cores.count)]
+        self._flying: dict[Future[list[Sentence]], Scheduler] = {}
+        self._landed: list[Sentence] = []
+
+    @property
+    def size(self) -> int:
+        """The sentences in the largest batch."""
+        return max(each.size for each in self._shards)
+
+    @property
+    def is_idle(self) -> bool:
+        shards = (each.is_idle for each in self._shards)
+        return not (self.waiting or self._flying or self._landed) and all(shards)
+
+    def drop(self, key: Hashable) -> None:
+        super().drop(key)
+        wait(self._flying)  # their results are taken by the next step
+        for shard in self._shards:
+            shard.drop(key)
+
+    def step(self, meanwhile: Callable[[], None] | None = None) -> list[Sentence]:
+        first, *others = self._shards
+        rows = sum([each.rows for each in self._shards])
+        rows += sum([each.search.size for each in list(self.waiting)[: self._capacity.target_rows]])
+        wanted = min(rows // _ROWS_FOR_A_CORE, len(self._shards))
+        if wanted > 1:
+            self._launch(self._shards[:wanted], rows / wanted)
+        elif not self._flying:
+            if all(map(first.take_over, others)):
+                self._fill(first, rows)
+                return first.step(meanwhile)
+            self._launch([], 0)
+        if meanwhile:
+            meanwhile()
+        landed = wait(self._flying, return_when=FIRST_COMPLETED).done
+        errors = []
+        for future in landed:
+            del self._flying[future]
+            errors += [error] if (error := future.exception()) else []
+            self._landed += [] if error else future.result()
+        if errors:
+            raise errors[0]
+        if wanted > 1:
+            self._launch(self._shards[:wanted], rows / wanted)
+        done, self._landed = self._landed, []
+        return done
+
+    def _launch(self, open_shards: Sequence[Scheduler], share: float) -> None:
+        for shard in self._shards:
+            if shard not in self._flying.values():
+                if shard in open_shards:
+                    self._fill(shard, share)
+                if not shard.is_idle:
+                    self._flying[self._cores.step(shard)] = shard
+
+    def _fill(self, shard: Scheduler, share: float) -> None:
+        while self.waiting and shard.rows < share and shard.has_room_for(self.waiting[0]):
+            shard.add(self.waiting.popleft())

@@ -1,0 +1,4 @@
+"""One sentence's way from text to checked translation: prompts, retries and alignment.
+
+Start with `translation.py`.
+"""

@@ -1,1 +1,0 @@
-"""The worker pool: the job protocol, its queues, the worker loop and the Engine interface."""

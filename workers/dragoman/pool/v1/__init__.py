@@ -1,1 +1,0 @@
-"""Generated from protos/dragoman/pool/v1 by `make stubs`."""

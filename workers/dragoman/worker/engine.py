@@ -1,0 +1,36 @@
+"""What the worker loop needs from a translation engine."""
+
+from typing import Protocol
+
+from dragoman.jobs.job_pb2 import Job, Reply
+from dragoman.v1.translation_pb2 import Model
+
+MAX_BATCHES = 3  # interactive, bulk, and jobs that are tried again alone
+
+
+class Batch(Protocol):
+    """Jobs that advance together. They may join and leave between any two steps."""
+
+    @property
+    def room(self) -> int:
+        """About how many more jobs it could start soon."""
+
+    def add(self, job: Job) -> None: ...
+
+    def drop(self, job_id: str) -> None:
+        """Forgets a job, if it is here. This also works after an error in `add` or `step`."""
+
+    def step(self) -> list[Reply]:
+        """Does a short stretch of work, and gives the replies that it completed."""
+
+
+class Engine(Protocol):
+    """One model on one device, used from one thread at a time."""
+
+    @property
+    def model(self) -> Model: ...
+
+    def new_batch(self) -> Batch:
+        """At most MAX_BATCHES hold jobs at once."""
+
+    def close(self) -> None: ...
