@@ -13,27 +13,28 @@ from dragoman.cli.connection import connect
 from dragoman.files.lines import read_lines
 from dragoman.gateway.cache.sentences import Answer
 from dragoman.gateway.dispatch.resolver import Resolved
-from dragoman.gateway.routing.plan import Order, Recipe
+from dragoman.gateway.routing.plan import JobSpec, Plan
 from dragoman.gateway.routing.router import Route
 from dragoman.gateway.translate.documents import Document
 from dragoman.jobs.job_pb2 import Output
-from dragoman.sentence.edits import WORD
 from dragoman.sentence.links import linked, spans_of
+from dragoman.sentence.words import TOKEN
 from dragoman.training.alignment.files import compare, read_gold, read_tokenised
 from dragoman.v1 import translation_pb2 as api
 
 
 def handling_seconds(text, is_html):
-    """Taking a document apart and putting it together, around an engine that copies."""
+    """Taking a document apart and putting it together, around an engine that records."""
     route = Route("copy", "1", api.ENGINE_NEURAL, "en", "de")
     started = time.perf_counter()
     document = Document(text, "en", is_html, [])
     seconds, outcomes = time.perf_counter() - started, {}
     for sentence in set(document.sentences):
-        pairs = [(word.span(),) * 2 for word in WORD.finditer(sentence)] if is_html else []
+        pairs = [(word.span(),) * 2 for word in TOKEN.finditer(sentence)] if is_html else []
         outcomes[sentence] = Answer(Output(hypotheses=[linked(sentence, 0, pairs)]), False)
-    order, started = Order(Recipe(route, 1, 1), False, api.PRIORITY_BULK, True), time.perf_counter()
-    document.result(order, Resolved(outcomes, (route,)), False)
+    plan = Plan(JobSpec("", route, 1, 1), api.Capabilities(), api.PRIORITY_BULK, store=True)
+    started = time.perf_counter()
+    document.result(Resolved(outcomes, (plan,)), api.Options())
     return seconds + time.perf_counter() - started, len(document.sentences)
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,17 @@ def pytest_configure():
     os.environ["DRAGOMAN_CACHE_DIR"] = str(ROOT / ".tools" / "test-cache")
     os.environ["DRAGOMAN_CANARY_SECONDS"] = "0"  # the tests of it turn it on
     os.environ["XDG_DATA_HOME"] = str(ROOT / ".tools" / "test-data")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a test may skip only for want of hardware. Any tool or data should have been there."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if not re.search("no GPU|this CPU", reason):
+            report.outcome, report.longrepr = "failed", f"In CI this may not skip. {reason}"
+    return report
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -1,7 +1,7 @@
 # Three images. From the top of the checkout:
-#   docker build -f deploy/docker/Dockerfile --target gateway    -t dragoman-gateway:0.3.0 .
-#   docker build -f deploy/docker/Dockerfile --target worker-cpu -t dragoman-worker-cpu:0.3.0 .
-#   docker build -f deploy/docker/Dockerfile --target worker-gpu -t dragoman-worker-gpu:0.3.0 .
+#   docker build -f deploy/docker/Dockerfile --target gateway    -t dragoman-gateway:0.4.0 .
+#   docker build -f deploy/docker/Dockerfile --target worker-cpu -t dragoman-worker-cpu:0.4.0 .
+#   docker build -f deploy/docker/Dockerfile --target worker-gpu -t dragoman-worker-gpu:0.4.0 .
 FROM python:3.13-slim-bookworm AS base
 RUN useradd --uid 10001 --user-group --create-home dragoman \
     && install --directory --owner dragoman --group dragoman /cache \
@@ -18,14 +18,16 @@ HEALTHCHECK --start-period=10m CMD ["python", "-c", \
     "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
 ENTRYPOINT ["dragoman"]
 
-FROM base AS gateway
-RUN --mount=target=/source /source/deploy/docker/install gateway
+# The gateway and the CPU worker share the plain install, which has no torch.
+FROM base AS plain
+RUN --mount=target=/source pip install --no-cache-dir --constraint /source/constraints.txt /source
+
+FROM plain AS gateway
 USER 10001:10001
 EXPOSE 50051
 CMD ["gateway"]
 
-FROM base AS worker-cpu
-RUN --mount=target=/source /source/deploy/docker/install cpu
+FROM plain AS worker-cpu
 USER 10001:10001
 ENV DRAGOMAN_DEVICE=cpu
 CMD ["worker"]
@@ -35,7 +37,8 @@ CMD ["worker"]
 FROM base AS worker-gpu
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev \
     && rm -r /var/lib/apt/lists/*
-RUN --mount=target=/source /source/deploy/docker/install gpu
+RUN --mount=target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[gpu]"
 USER 10001:10001
 ENV DRAGOMAN_DEVICE=cuda \
     TRITON_CACHE_DIR=/cache/triton \

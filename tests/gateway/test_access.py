@@ -10,8 +10,8 @@ import pytest
 
 from dragoman.base.errors import SetupError
 from dragoman.client import AsyncClient, Correction, Tls, TranslationError
-from dragoman.gateway.app import Setup
-from dragoman.gateway.auth.rate_limits import Bucket
+from dragoman.gateway.app import GatewaySetup
+from dragoman.gateway.auth.rate_limits import TokenBucket
 from dragoman.gateway.auth.tokens import Tokens
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.v1 import translation_pb2 as api
@@ -126,7 +126,7 @@ async def test_a_rate_limit_holds_across_gateways_and_cached_answers(redis_clust
 def test_a_bucket_lends_and_refills(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    bucket = Bucket(10, None)
+    bucket = TokenBucket(10, None)
     assert [bucket.take(30), bucket.take(1)] == [True, False]
     now[0] = 2.0
     assert not bucket.take(1)
@@ -197,7 +197,7 @@ def test_a_bad_tokens_file_is_named_without_its_secrets(tmp_path, tokens, cause)
 
 def test_leaving_loopback_takes_authentication_or_a_setting(tmp_path):
     def read(**settings):  # binds nothing
-        return Setup.read(GatewaySettings(canary_seconds=0, **settings))
+        return GatewaySetup.read(GatewaySettings(canary_seconds=0, **settings))
 
     pems = issue(tmp_path)
     tls = {"tls_cert": pems.cert, "tls_key": pems.key}

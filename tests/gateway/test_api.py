@@ -13,7 +13,7 @@ from grpc_status import rpc_status
 from dragoman.base.errors import SetupError
 from dragoman.client import TranslationError
 from dragoman.gateway.api.grpc_api import SERVICE
-from dragoman.gateway.translate.texts import Translator
+from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.v1 import translation_pb2 as api
 from dragoman.v1.translation_pb2_grpc import TranslationServiceStub
 from support.cluster import EN_DE, Cluster, eventually
@@ -112,7 +112,7 @@ async def test_a_full_queue_refuses_with_error_info(cluster):
 
 
 async def test_an_unexpected_error_shows_nobody_the_text(local, monkeypatch, caplog):
-    monkeypatch.setattr(Translator, "check_size", lambda _self, texts: int(texts[0]))
+    monkeypatch.setattr(SizeLimits, "check", lambda _self, texts: int(texts[0]))
     error = await refusal((await local.gateway()).translate("confi" + "dential"))
     assert error.code == StatusCode.INTERNAL
     assert "ValueError" in caplog.text

@@ -1,5 +1,6 @@
 import asyncio
 
+from dragoman.gateway.api.service import TranslationService
 from support.cluster import EN_DE, eventually
 from support.redis_server import RedisServer
 
@@ -110,3 +111,31 @@ async def test_a_separate_cache_that_dies_is_a_miss(redis_cluster, redis_server,
         await eventually(lambda: entries(separate))
     assert not entries(redis_server)
     assert (await gateway.translate("after")).text == "AFTER"
+
+
+async def test_a_repeated_request_is_answered_whole_until_something_changes(cluster, monkeypatch):
+    await cluster.worker()
+    gateway, handled, answer = await cluster.gateway(), [], TranslationService.answer
+
+    def counted(service, method, *arguments):
+        handled.append(method)
+        return answer(service, method, *arguments)
+
+    monkeypatch.setattr(TranslationService, "answer", counted)
+
+    async def times_handled(**options):
+        """Of five equal requests."""
+        handled.clear()
+        assert {(await gateway.translate("Ab. Cd.", **options)).text for _ in range(5)} == {
+            "AB. CD."
+        }
+        return len(handled)
+
+    assert await times_handled() == 2  # a miss, and then the reply that is kept
+    assert gateway.metric("texts_total") == 5
+    assert gateway.metric("cache_lookups_total", tier="memory", result="hit") == 8
+    assert await times_handled(no_store=True) == 5
+    await gateway.client.put_glossary("shop", {"x": "y"})
+    assert await times_handled() == 1
+    await gateway.client.purge_cache()
+    assert await times_handled() == 2

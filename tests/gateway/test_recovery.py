@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from dragoman.gateway.dispatch.admission import Congestion
+from dragoman.gateway.dispatch.admission import AdmissionControl
 from dragoman.jobs.queue import queues_of
 from dragoman.jobs.redis_queue import stream_key
 from dragoman.worker import loop as worker
@@ -39,21 +39,21 @@ def test_a_simulated_queue_stays_useful_under_overload(monkeypatch, load, least_
     """A job takes 10 ms and has 500. One that starts too late wastes what time it has left."""
     now, queue, useful, refused = 0.0, deque(), 0, 0
     monkeypatch.setattr(time, "monotonic", lambda: now)
-    congestion, offered, progress = Congestion(), 0.0, 0
+    admission, offered, progress = AdmissionControl(), 0.0, 0
     for tick in range(10_000):
         now, offered = tick / 1000, offered + load / 10
         while offered >= 1:
             offered -= 1
-            if congestion.admits(0.5):
+            if admission.admits(0.5):
                 queue.append(now + 0.5)
-                congestion.joined()
+                admission.joined()
             else:
                 refused += 1
         progress += bool(queue)
         while queue and (progress == 10 or queue[0] <= now):
             useful += (answered := queue.popleft() > now)
-            congestion.left(answered, late=not answered)
+            admission.left(answered, late=not answered)
             progress = 0
     assert useful / 1000 >= least_useful
     assert bool(refused) == (load > 1)
-    assert congestion.admits(math.inf)
+    assert admission.admits(math.inf)

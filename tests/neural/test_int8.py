@@ -20,7 +20,9 @@ from support.log_probabilities import error_against_float32
 from support.tiny_checkpoints import KINDS, sentences
 
 PROBE = Path(__file__).parent / "kernel_probe.py"
-needs_x86 = pytest.mark.skipif("avx2" not in gemm.supported_kernels(), reason="not a modern x86")
+needs_x86 = pytest.mark.skipif(
+    "avx2" not in gemm.supported_kernels(), reason="this CPU has no AVX2"
+)
 
 
 def probe(*arguments, **variables):

@@ -138,11 +138,18 @@ def test_joshua_bengali(joshua):
     for score, text in (line.strip('"').split(" ", 1) for line in gold):
         if not bests or likeness(text, len(bests)) > max(likeness(text, len(bests) - 1), 0.3):
             bests.append((float(score), text))
+    gains = []
     for translation, (score, text) in zip(ours, bests, strict=True):
         rescored = translation.feature_vector @ translation.model.description.weights
         assert rescored == pytest.approx(translation.score, abs=0.01)
         if rescored < score + 0.01:
             check_joshua_line(translation, text, "", score)
+        else:
+            gains.append(rescored - score)
+    # Both searches prune, and in 21 sentences ours finds a slightly better derivation. Wrong
+    # scores would raise more of them, or by more.
+    assert (len(ours), len(gains)) == (100, 21)
+    assert max(gains) < 3
 
 
 def test_hansard_translation_model_scores(data):

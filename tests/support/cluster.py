@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from prometheus_client import CollectorRegistry
 
 from dragoman.client import AsyncClient
-from dragoman.gateway.app import Gateway, Setup
+from dragoman.gateway.app import Gateway, GatewaySetup
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.jobs.local_queue import LocalConsumer, LocalProducer
 from dragoman.jobs.redis_queue import RedisConsumer, RedisProducer
@@ -59,7 +59,9 @@ class Cluster(contextlib.AsyncExitStack):
         chosen = GatewaySettings(
             **{"port": 0, "drain_seconds": 0, "canary_seconds": 0, "agreement_sample": 0} | settings
         )
-        gateway = Gateway(Setup.read(chosen), self.producer(), registry, self._url, cache_url)
+        gateway = Gateway(
+            GatewaySetup.read(chosen), self.producer(), registry, self._url, cache_url
+        )
         running = await self.enter_async_context(contextlib.AsyncExitStack())
         address = await running.enter_async_context(gateway.running())
         client = await self.enter_async_context(AsyncClient(address, retries=0, **login or {}))

@@ -6,9 +6,22 @@ import threading
 import time
 
 from dragoman.jobs.job_pb2 import TASK_ALIGN, Job, Output, Reply
-from dragoman.sentence.edits import WORD
+from dragoman.sentence.words import TOKEN
 from dragoman.v1 import translation_pb2 as api
 from dragoman.worker.settings import DeviceSettings, ModelSettings
+
+CAPABILITIES = {
+    "NEURAL": api.Capabilities(
+        default_beam_size=4, n_best=True, alignment=True, scoring=api.SCORING_PER_TOKEN
+    ),
+    "PHRASE": api.Capabilities(
+        n_best=True,
+        alignment=True,
+        scoring=api.SCORING_PER_SENTENCE,
+        word_table=True,
+        fallback=True,
+    ),
+}
 
 
 def neural_engine(path, pairs=(), prefix=None, **device):
@@ -67,7 +80,11 @@ class ShoutingEngine:
     ):
         direction = api.Direction(source_language_codes=[source], target_language_codes=targets)
         self.model = api.Model(
-            name=name, version=version, engine=f"ENGINE_{engine}", directions=[direction]
+            name=name,
+            version=version,
+            engine=f"ENGINE_{engine}",
+            directions=[direction],
+            capabilities=CAPABILITIES[engine],
         )
         self.room = room
         self.rewrite = rewrite
@@ -118,7 +135,7 @@ class _ShoutingBatch:
             for rank in range(job.n_best)
         ]
         for hypothesis in hypotheses if job.task == TASK_ALIGN else ():
-            for start, end in (word.span() for word in WORD.finditer(job.text)):
+            for start, end in (word.span() for word in TOKEN.finditer(job.text)):
                 hypothesis.links.add(
                     source_start=start, source_end=end, target_start=start, target_end=end
                 )

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.sentence.edits import WORD
 from dragoman.sentence.links import linked
+from dragoman.sentence.words import TOKEN
 from dragoman.text.html_blocks import blocks_of, pieces_of
 from dragoman.text.html_output import render
 
@@ -19,7 +19,7 @@ def translated(document, order=lambda words: words, spell=str.upper):
     parts, end = [], 0
     for block in blocks_of(document):
         text, pairs = "", []
-        for word in order(list(WORD.finditer(block.text))):
+        for word in order(list(TOKEN.finditer(block.text))):
             text += " " * bool(text)
             pairs.append((word.span(), (len(text), len(text := text + spell(word[0])))))
         parts += document[end : block.start], render(block, linked(text, 0, pairs))[0]

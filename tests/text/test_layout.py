@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.sentence.checks import Inspector
+from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.edits import Edit, apply_edits, without_overlaps
 from dragoman.sentence.placeholders import mask
-from dragoman.text.capitals import calm
+from dragoman.text.capitals import to_ordinary_case
 from dragoman.text.layout import lay_out
 from dragoman.text.protection import protected_spans
 from dragoman.v1.translation_pb2 import Hypothesis, Mark
@@ -111,7 +111,10 @@ def test_ordinary_prose_has_no_protected_span():
     ],
 )
 def test_capitals(text, calmed, translation, restored):
-    assert (calm(text).text, calm(text).restore(translation)) == (calmed, restored)
+    assert (to_ordinary_case(text).text, to_ordinary_case(text).restore(translation)) == (
+        calmed,
+        restored,
+    )
 
 
 def test_a_lost_or_repeated_code_comes_back_once():
@@ -151,5 +154,5 @@ def test_untouched_characters_can_be_followed_both_ways(changes):
     ],
 )
 def test_faults(source, output, expected):
-    marks = Inspector(source, ("en", "de")).marks(output)
+    marks = TranslationChecker(source, ("en", "de")).marks(output)
     assert "".join(Mark.Name(mark).removeprefix("MARK_") for mark in marks) == expected

@@ -34,7 +34,7 @@ SHAPES = {
     "one-way": {"bidirectional": False, "feed_forward": 32},
     "transformer": {"architecture": "transformer", "feed_forward": 64, "encoder_layers": 2},
 }
-CARD = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
+CARD = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def seeded(kind, topics=()):

@@ -23,6 +23,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
 class Options(TypedDict, total=False):
+    """The keyword options of a translation. docs/api.md describes each."""
+
     model: str | None
     beam_size: int | None
     n_best: int | None
@@ -58,7 +60,7 @@ def entries_of(entries: Mapping[str, str] | Iterable[Entry]) -> list[api.Glossar
 
 
 class Attempts:
-    """One call's deadline and retries. The deadline covers all attempts and the pauses between."""
+    """Keeps one call's deadline and counts its retries. The deadline covers all the attempts."""
 
     def __init__(self, timeout: float | None, retries: int) -> None:
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -94,7 +96,7 @@ class Attempts:
 
 
 class Ledger(Generic[Id]):
-    """A stream's texts, numbered as they are read and kept until answered, to send again."""
+    """Keeps a stream's texts until they are answered, so that a broken stream can resume."""
 
     def __init__(self, source: str | None, target: str, options: Options) -> None:
         self.count = 0

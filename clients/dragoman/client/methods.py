@@ -30,6 +30,8 @@ _SYNTAXES = {"plain": api.SYNTAX_UNSPECIFIED, "lucene": api.SYNTAX_LUCENE}
 
 
 class QueryOptions(Options, total=False):
+    """The keyword options of a query, besides those of any translation."""
+
     syntax: Literal["plain", "lucene"]
     keyword_fields: Sequence[str]
     max_alternatives: int | None
@@ -40,6 +42,8 @@ class QueryOptions(Options, total=False):
 
 @dataclass
 class Unary(Generic[Value]):
+    """One RPC: its method, its request, and how to read its response."""
+
     method: str
     request: object
     read: Callable[[Any], Value]

@@ -25,11 +25,15 @@ _SIGNS = re.compile(r'([+\-!(){}\[\]^"~*?:\\/&|=\s])')
 
 
 class Weighted(NamedTuple):
+    """One choice among several, whose weights sum to 1."""
+
     text: str
     weight: float
 
 
 class Term(NamedTuple):
+    """One word of a query, with its weighted translations."""
+
     text: str
     alternatives: tuple[Weighted, ...]
 
@@ -44,6 +48,8 @@ class Segment(NamedTuple):
 
 
 class SegmentTranslation(NamedTuple):
+    """One segment of a query in one target language."""
+
     best: Result
     hypotheses: tuple[Weighted, ...]
     terms: tuple[Term, ...]
@@ -60,6 +66,8 @@ class _Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class QueryResult:
+    """A translated query, which can write itself for Lucene or for Elasticsearch."""
+
     query: str
     source: str
     confidence: float  # 1 if the source language was stated

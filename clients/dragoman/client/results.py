@@ -37,29 +37,39 @@ class Link(NamedTuple):
 
 
 class Hypothesis(NamedTuple):
+    """One entry of an n-best list."""
+
     text: str
     score: float
     links: tuple[Link, ...] = ()
 
 
 class Detection(NamedTuple):
+    """The language that a text seems to be in."""
+
     language: str  # blank if the text is in none of the served languages' scripts
     confidence: float
 
 
 class Entry(NamedTuple):
+    """One term of a glossary, with its fixed translation."""
+
     source: str
     target: str = ""  # blank to leave the source untranslated
     whole_query: bool = False
 
 
 class Correction(NamedTuple):
+    """A person's better translation of a text, sent as feedback."""
+
     source: str
     corrected: str
     translation: str = ""  # as it was served; by default the gateway translates the source
 
 
 class Glossary(NamedTuple):
+    """A stored glossary."""
+
     name: str
     source: str
     target: str
@@ -69,7 +79,10 @@ class Glossary(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """If `error` is set, reading `text` raises it, so that a failure cannot pass for a blank."""
+    """The translation of one text, or why it failed.
+
+    If `error` is set, reading `text` raises it, so that a failure cannot pass for a blank.
+    """
 
     _text: str = ""
     engine: str = ""
@@ -93,17 +106,23 @@ class Result:
 
 
 class Topic(NamedTuple):
+    """What a section is about."""
+
     name: str
     probability: float
 
 
 class Section(NamedTuple):
+    """One translated section of a document."""
+
     results: tuple[Result, ...]  # one for each of its texts
     topic: Topic | None  # if the model reads sections, and this one has words
 
 
 @dataclass(frozen=True)
 class Model:
+    """One version of a model that has live workers."""
+
     name: str
     version: str
     engine: str

@@ -33,6 +33,12 @@ class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MARK_UNKNOWN_WORD: _ClassVar[Mark]
     MARK_INCOMPLETE: _ClassVar[Mark]
 
+class Scoring(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SCORING_UNSPECIFIED: _ClassVar[Scoring]
+    SCORING_PER_TOKEN: _ClassVar[Scoring]
+    SCORING_PER_SENTENCE: _ClassVar[Scoring]
+
 class Syntax(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     SYNTAX_UNSPECIFIED: _ClassVar[Syntax]
@@ -52,6 +58,9 @@ MARK_UNFINISHED: Mark
 MARK_UNTRANSLATED: Mark
 MARK_UNKNOWN_WORD: Mark
 MARK_INCOMPLETE: Mark
+SCORING_UNSPECIFIED: Scoring
+SCORING_PER_TOKEN: Scoring
+SCORING_PER_SENTENCE: Scoring
 SYNTAX_UNSPECIFIED: Syntax
 SYNTAX_LUCENE: Syntax
 
@@ -274,7 +283,7 @@ class Error(_message.Message):
     def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count", "topics")
+    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count", "topics", "capabilities")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
@@ -282,6 +291,7 @@ class Model(_message.Message):
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     WORKER_COUNT_FIELD_NUMBER: _ClassVar[int]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     engine: Engine
@@ -289,7 +299,24 @@ class Model(_message.Message):
     precision: str
     worker_count: int
     topics: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ...) -> None: ...
+    capabilities: Capabilities
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ...) -> None: ...
+
+class Capabilities(_message.Message):
+    __slots__ = ("default_beam_size", "n_best", "alignment", "scoring", "word_table", "fallback")
+    DEFAULT_BEAM_SIZE_FIELD_NUMBER: _ClassVar[int]
+    N_BEST_FIELD_NUMBER: _ClassVar[int]
+    ALIGNMENT_FIELD_NUMBER: _ClassVar[int]
+    SCORING_FIELD_NUMBER: _ClassVar[int]
+    WORD_TABLE_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    default_beam_size: int
+    n_best: bool
+    alignment: bool
+    scoring: Scoring
+    word_table: bool
+    fallback: bool
+    def __init__(self, default_beam_size: _Optional[int] = ..., n_best: bool = ..., alignment: bool = ..., scoring: _Optional[_Union[Scoring, str]] = ..., word_table: bool = ..., fallback: bool = ...) -> None: ...
 
 class Direction(_message.Message):
     __slots__ = ("source_language_codes", "target_language_codes")

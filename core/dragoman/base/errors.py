@@ -4,7 +4,7 @@ import traceback
 
 
 class SetupError(Exception):
-    """Its message is one sentence that names the cause and the cure, to show without a trace."""
+    """A mistake that an operator can mend, with one sentence that names its cause and cure."""
 
 
 def without_text(error: BaseException) -> str:

@@ -1,13 +1,55 @@
-"""Language codes as workers announce them."""
+"""Language codes, and the one rule for when two of them name the same language."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
-from langcodes import standardize_tag, tag_is_valid
+import langcodes
 
 from dragoman.base.errors import SetupError
 
+_LONGEST_CODE = 35
 # Not registered, merged with another language, or in a script that callers would not name.
 _IRREGULAR_CODES = {"ns": "nso", "twi_Latn": "tw", "kor_Hang": "ko"}
+_USUAL_FORMS = {"no": "nb"}  # what a macrolanguage's code means where CLDR does not say
+
+
+class WrittenLanguage(NamedTuple):
+    """A language in one script. Regions and variants, as in en-GB, make no difference to it."""
+
+    language: str
+    script: str
+
+
+@lru_cache(4096)
+def is_language_code(code: str) -> bool:
+    return len(code) <= _LONGEST_CODE and langcodes.tag_is_valid(code)
+
+
+@lru_cache(4096)
+def written_language(code: str) -> WrittenLanguage:
+    """A code with no script has the one that CLDR finds likeliest, so zh-TW is in zh-Hant's."""
+    stated = langcodes.get(langcodes.standardize_tag(code, macro=True))
+    language = stated.language or "und"
+    return WrittenLanguage(_USUAL_FORMS.get(language, language), stated.maximize().script or "")
+
+
+def same_language(first: str, second: str) -> bool:
+    """True for en and en-US, and false for zh-Hant and zh-Hans or for sr-Latn and sr-Cyrl."""
+    return written_language(first) == written_language(second)
+
+
+def closest_language(code: str, served: Iterable[str]) -> str | None:
+    """Of the served codes for the same language, the one of the nearest region."""
+    same = [each for each in served if same_language(code, each)]
+    if code in same:
+        return code
+    return min(same, key=lambda each: langcodes.tag_distance(code, each), default=None)
+
+
+def base_language(code: str) -> str:
+    """The first subtag, for a library whose data does not tell scripts or regions apart."""
+    return code.replace("_", "-").partition("-")[0].lower()
 
 
 @lru_cache(4096)
@@ -15,7 +57,7 @@ def language_tag(code: str) -> str | None:
     """A model's name for a language in BCP-47: `deu` and `deu_Latn` are both `de`."""
     if code in _IRREGULAR_CODES:
         return _IRREGULAR_CODES[code]
-    return standardize_tag(code, macro=True) if tag_is_valid(code) else None
+    return langcodes.standardize_tag(code, macro=True) if is_language_code(code) else None
 
 
 def require_language(code: str) -> str:

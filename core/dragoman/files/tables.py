@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,32 +15,58 @@ SEPARATORS = "\t;,|"
 
 
 def read_rows(path: Path) -> list[Row]:
-    """By the separator that parts the most rows."""
-    lines, separators = [line + "\n" for line in read_lines(path)], SEPARATORS
-    if lines and (stated := stated_separator(lines[0])):
-        separators, lines[0] = stated, "\n"
+    lines = [line + "\n" for line in read_lines(path)]
+    separator = find_separator(lines, path)
+    return _read(_without_hint(lines), separator)
+
+
+def find_separator(lines: Sequence[str], path: str | Path, names: Collection[str] = ()) -> str:
+    """The separator that Excel's hint states, or else the one that parts the most rows.
+
+    Where a header has to hold some `names`, a separator that reveals them comes before any other.
+    """
+    stated = stated_separator(lines[0]) if lines else ""
     readings, fault = {}, ""
-    for separator in separators:
+    for separator in stated or SEPARATORS:
         try:
-            readings[separator] = list(_parse(lines, separator))
+            readings[separator] = _read(_without_hint(lines), separator)
         except csv.Error as error:
             fault = fault or str(error)
-            if separator == "\t" and all("\t" in line for line in lines if line.strip()):
-                readings[separator] = list(_parse(lines, separator, csv.QUOTE_NONE))  # as by paste
-    if not readings:
-        raise SetupError(f"{path}, {fault}; check its quotes.")
+    wanted = {name.casefold() for name in names}
+    for separator, rows in readings.items():
+        if (
+            wanted
+            and rows
+            and len(cells := rows[0][1]) > 1
+            and wanted <= {*map(str.casefold, cells)}
+        ):
+            return separator
     parted = {key: sum(len(cells) > 1 for _, cells in rows) for key, rows in readings.items()}
-    best = [key for key, count in parted.items() if count == max(parted.values())]
-    if not parted[best[0]] and fault:
+    most = max(parted.values(), default=0)
+    if not most and fault:
         raise SetupError(f"{path}, {fault}; check its quotes.")
-    if len(best) > 1 and parted[best[0]] and best[0] != "\t":
+    best = [separator for separator, count in parted.items() if count == most]
+    if len(best) > 1 and most and best[0] != "\t":
         raise SetupError(f"{path} could be separated by {best[0]} or {best[1]}; save it with tabs.")
-    return readings[best[0]]
+    return best[0]
 
 
 def stated_separator(line: str) -> str:
     """Excel's own hint, if the line is one."""
     return found[1] if (found := re.fullmatch(r'"?sep=(.)"?\n?', line)) else ""
+
+
+def _without_hint(lines: Sequence[str]) -> Sequence[str]:
+    return ["\n", *lines[1:]] if lines and stated_separator(lines[0]) else lines
+
+
+def _read(lines: Sequence[str], separator: str) -> list[Row]:
+    try:
+        return list(_parse(lines, separator))
+    except csv.Error:
+        if separator == "\t" and all("\t" in line for line in lines if line.strip()):
+            return list(_parse(lines, separator, csv.QUOTE_NONE))  # as `paste` writes it
+        raise
 
 
 def _parse(lines: Sequence[str], separator: str, quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[Row]:

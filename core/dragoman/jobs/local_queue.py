@@ -24,7 +24,7 @@ class _Queue:
 
 
 class LocalProducer:
-    """Make it on the event loop that will use it."""
+    """A gateway's end of the in-process queues. Make it on the event loop that will use it."""
 
     id = "local"
 
@@ -73,7 +73,7 @@ class LocalProducer:
 
 
 class LocalConsumer:
-    """A thread dies only with its process, so leases never run out."""
+    """A worker thread's end of the in-process queues. Its leases never run out."""
 
     def __init__(self, producer: LocalProducer) -> None:
         self._producer = producer

@@ -20,18 +20,24 @@ class QueueDownError(Exception):
 
 
 class QueueName(NamedTuple):
+    """Identifies the queue of one version of one model, at one priority."""
+
     model: str
     version: str
     priority: Priority
 
 
 class Survey(NamedTuple):
+    """Which workers are alive, and how long their queues are."""
+
     workers: Sequence[Model]  # one each; `worker_count` is 1, or 0 while it drains
     depths: Mapping[QueueName, int]  # jobs not yet answered
 
 
 @dataclass(frozen=True, eq=False)
 class Delivery:
+    """A job that a worker has taken from a queue, with the receipt that finishes it."""
+
     job: Job
     queue: QueueName
     receipt: str
@@ -44,7 +50,7 @@ def queues_of(model: Model) -> list[QueueName]:
 
 
 class Producer(Protocol):
-    """A gateway's end."""
+    """A gateway's end of the queues: it submits jobs and reads replies."""
 
     @property
     def id(self) -> str:
@@ -67,7 +73,7 @@ class Producer(Protocol):
 
 
 class Consumer(Protocol):
-    """A worker's end. It is called from several threads."""
+    """A worker's end of the queues. It is called from several threads."""
 
     def announce(self, model: Model) -> None:
         """Holds for one lease."""

@@ -30,6 +30,8 @@ _PORTS = {"sentinel": 26379, "cluster": 6379}
 
 
 class Address(NamedTuple):
+    """A Redis URL, taken apart."""
+
     kind: str  # "single", "sentinel" or "cluster"
     nodes: list[tuple[str, int]]
     service: str
@@ -61,8 +63,9 @@ def connect_async(url: str, timeout: float = _TIMEOUT) -> Any:
 async def disconnect(client: Any) -> None:
     await client.aclose()
     group = getattr(getattr(client, "connection_pool", None), "sentinel_manager", None)
-    for sentinel in group.sentinels if group else ():
-        await sentinel.aclose()
+    if group:
+        for sentinel in group.sentinels:
+            await sentinel.aclose()
 
 
 def is_cluster(client: Any) -> bool:

@@ -82,7 +82,10 @@ def _reply_key(gateway: str) -> str:
 
 
 class RedisProducer:
-    """Call it from tasks that no caller can cancel: a cancelled read closes its connection."""
+    """A gateway's end of the queues in Redis.
+
+    Call it from tasks that no caller can cancel: a cancelled read closes its connection.
+    """
 
     def __init__(self, url: str) -> None:
         self.id = uuid.uuid4().hex
@@ -125,6 +128,8 @@ class RedisProducer:
 
 
 class RedisConsumer:
+    """A worker's end of the queues in Redis, as one consumer in each stream's group."""
+
     def __init__(self, url: str, lease: float) -> None:
         self._id = uuid.uuid4().hex
         self._lease = lease

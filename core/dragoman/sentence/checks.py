@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from dragoman.sentence.edits import Edit, is_unspaced
+from dragoman.sentence.edits import Edit
+from dragoman.sentence.words import WORD, is_unspaced
 from dragoman.v1 import translation_pb2 as api
 
-_WORDS = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 # A number, or a code of letters and digits. Not 3rd, 1990s or 5pm, whose endings are translated.
 _DIGITS = re.compile(r"(?<![^\W_])[A-Za-z]*\d[A-Za-z\d]*(?:[.,:]\d+)*")
@@ -19,19 +19,21 @@ _SHORTEST_SHARE = 0.55  # of the source's characters, in a sentence long enough 
 _ECHO_SHARE, _ECHO_WORDS = 0.7, 3
 
 
-class Inspector:
+class TranslationChecker:
+    """Compares translations with one source sentence, and marks those that look wrong."""
+
     def __init__(self, source: str, languages: tuple[str, str], kept: Sequence[Edit] = ()) -> None:
         """`kept` are stretches that must come through, besides numbers and codes."""
         self._source = source
         self._kept = kept
-        self._words = _WORDS.findall(source.lower())
+        self._words = WORD.findall(source.lower())
         self._comparable = not any(map(is_unspaced, languages))
         self._plain_words = [
             w for w in source.split() if w.isalpha() and w.islower() and len(w) > 1
         ]
 
     def marks(self, text: str) -> set[api.Mark]:
-        words = _WORDS.findall(text.lower())
+        words = WORD.findall(text.lower())
         marks = set()
         if self._loops(words):
             marks.add(api.MARK_UNFINISHED)
@@ -62,7 +64,8 @@ class Inspector:
         return number[0].endswith(("am", "pm")) or bool(_CLOCK.match(self._source, number.end()))
 
     def _loops(self, words: list[str]) -> bool:
-        if self._comparable and len(words) > 2 * len(self._words) + 1 + (len(self._words) > 3) * 3:
+        slack = 4 if len(self._words) > 3 else 1
+        if self._comparable and len(words) > 2 * len(self._words) + slack:
             return True
         if len(set(words)) == len(words):
             return False

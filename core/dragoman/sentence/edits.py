@@ -1,25 +1,20 @@
 """Replaces stretches of a text, and keeps track of where everything went."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-UNSPACED_LANGUAGES = frozenset({"bo", "dz", "ja", "km", "lo", "my", "th", "yue", "zh"})
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff"  # which \w leaves out
-# A word, or else one character: the unit of alignments and glossaries.
-WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
-
 
 class Edit(NamedTuple):
+    """A stretch of a text, and what takes its place."""
+
     start: int
     end: int
     text: str
 
 
 class Moves(NamedTuple):
-    """The edited stretches, as [start, end) before and after."""
+    """Maps offsets between a text and its edited form, by the edited stretches in each."""
 
     old: Sequence[tuple[int, int]] = ()
     new: Sequence[tuple[int, int]] = ()
@@ -59,7 +54,3 @@ def without_overlaps(edits: Iterable[Edit]) -> list[Edit]:
         if not kept or edit.start >= kept[-1].end:
             kept.append(edit)
     return kept
-
-
-def is_unspaced(language: str) -> bool:
-    return language.partition("-")[0] in UNSPACED_LANGUAGES

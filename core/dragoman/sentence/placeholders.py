@@ -15,6 +15,8 @@ CODE = re.compile(r"XQ([0-9]{1,6})", re.IGNORECASE)
 
 
 class Hidden(NamedTuple):
+    """What one placeholder code stands for."""
+
     text: str  # what the code becomes
     # A code is set apart from a word that it touches. These are that word's nearest character, with
     # the added space, which goes again if the two are still together in the translation.
@@ -23,6 +25,8 @@ class Hidden(NamedTuple):
 
 
 class Masked(NamedTuple):
+    """A sentence with placeholder codes in it, and what is needed to put the originals back."""
+
     text: str
     hidden: dict[int, Hidden]
     moves: Moves
@@ -53,7 +57,8 @@ def mask(text: str, spans: Sequence[Edit]) -> Masked:
     for number, (start, end, replacement) in zip(free, spans, strict=False):
         left = edits[-1].text[-1] if edits and edits[-1].end == start else text[start - 1 : start]
         right = "" if end in starts else text[end : end + 1]
-        before, after = f"{left} " * left.isalnum(), f" {right}" * right.isalnum()
+        before = f"{left} " if left.isalnum() else ""
+        after = f" {right}" if right.isalnum() else ""
         hidden[number] = Hidden(replacement, before.casefold(), after.casefold())
         edits.append(Edit(start, end, f"{before[1:]}XQ{number}{after[:1]}"))
     masked, moves = apply_edits(text, edits)

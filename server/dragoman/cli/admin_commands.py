@@ -117,7 +117,9 @@ def list_baselines(worst: bool, server: Server) -> None:
         canaries = client.call("ListCanaries", ListCanariesRequest()).canaries
     for canary in canaries:
         click.echo(_describe(canary))
-        for each in canary.regressions if worst else ():
+        if not worst:
+            continue
+        for each in canary.regressions:
             for side in "source", "reference", "baseline", "latest":
                 click.echo(f"    {side:10} {getattr(each, side)}")
             click.echo()

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Server(NamedTuple):
+    """The address of a running gateway, and the credentials for it."""
+
     address: str
     token: str | None = None
     tls: bool = False

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dragoman.base.errors import SetupError
+from dragoman.base.extras import how_to_install
 from dragoman.cli import admin_commands
 from dragoman.cli.offline import (
     dictionary_commands,
@@ -52,10 +53,9 @@ class _Commands(click.Group):
             raise click.ClickException(
                 "This ran out of memory; give it more, or smaller inputs or settings."
             ) from None
-        except ModuleNotFoundError as error:  # the slim images leave libraries out
-            raise click.ClickException(
-                f"This needs {error.name}; install it, or use the worker-gpu image."
-            ) from None
+        except ModuleNotFoundError as error:
+            is_training = ctx.invoked_subcommand in ("train", "distill", "dict")
+            raise click.ClickException(how_to_install(error.name or "", is_training)) from None
 
 
 @click.group(cls=_Commands)

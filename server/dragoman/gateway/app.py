@@ -12,16 +12,17 @@ from prometheus_client import CollectorRegistry
 
 from dragoman.base.errors import without_text
 from dragoman.gateway.api.grpc_api import GrpcApi
-from dragoman.gateway.api.middleware import Reception
-from dragoman.gateway.api.response_cache import Repeats
+from dragoman.gateway.api.middleware import Middleware
+from dragoman.gateway.api.records import Records
+from dragoman.gateway.api.response_cache import ResponseCache
 from dragoman.gateway.api.service import TranslationService
 from dragoman.gateway.auth.rate_limits import share_spending
 from dragoman.gateway.auth.tls import Certificates
 from dragoman.gateway.auth.tokens import Tokens, require_safe_exposure
 from dragoman.gateway.cache.redis_tier import RedisCache
-from dragoman.gateway.cache.sentences import Cache
+from dragoman.gateway.cache.sentences import SentenceCache
+from dragoman.gateway.dispatch.backfill import Backfill
 from dragoman.gateway.dispatch.dispatcher import Dispatcher
-from dragoman.gateway.dispatch.hedging import Backfill
 from dragoman.gateway.dispatch.resolver import Resolver
 from dragoman.gateway.drift.agreement import Agreement
 from dragoman.gateway.drift.canary import Canaries
@@ -29,11 +30,17 @@ from dragoman.gateway.drift.feedback import Feedback
 from dragoman.gateway.drift.reference_sets import ReferenceSet, read_reference_sets
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.metrics import Metrics, usual_routes
+from dragoman.gateway.routing.live_models import LiveModels
+from dragoman.gateway.routing.plan import Planner
 from dragoman.gateway.routing.router import Router
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.gateway.storage.glossaries import Glossaries
-from dragoman.gateway.storage.record_store import FolderShelf, MemoryShelf, RedisShelf, Shelf
-from dragoman.gateway.translate.texts import Translator
+from dragoman.gateway.storage.record_store import FolderStore, MemoryStore, RecordStore, RedisStore
+from dragoman.gateway.translate.detection import LanguageDetector
+from dragoman.gateway.translate.limits import SizeLimits
+from dragoman.gateway.translate.queries import QueryTranslator
+from dragoman.gateway.translate.sections import SectionTranslator
+from dragoman.gateway.translate.texts import TextTranslator
 from dragoman.jobs.queue import Producer, QueueDownError, Survey
 from dragoman.jobs.redis_connection import connect_async, disconnect
 
@@ -43,7 +50,7 @@ _STUCK_SECONDS = 60.0
 _log = logging.getLogger(__name__)
 
 
-class Setup(NamedTuple):
+class GatewaySetup(NamedTuple):
     """A gateway's settings and the files that they name, checked before any model is loaded."""
 
     settings: GatewaySettings
@@ -52,16 +59,18 @@ class Setup(NamedTuple):
     reference_sets: list[ReferenceSet]
 
     @classmethod
-    def read(cls, settings: GatewaySettings) -> "Setup":
+    def read(cls, settings: GatewaySettings) -> "GatewaySetup":
         require_safe_exposure(settings)
         tokens, certificates = Tokens(settings.tokens_file), Certificates.of(settings)
         return cls(settings, tokens, certificates, read_reference_sets(settings))
 
 
 class Gateway:
+    """One gateway: it builds its parts, serves its ports, and runs its background tasks."""
+
     def __init__(
         self,
-        setup: Setup,
+        setup: GatewaySetup,
         producer: Producer,
         registry: CollectorRegistry,
         redis_url: str | None = None,
@@ -71,38 +80,65 @@ class Gateway:
         self._producer = producer
         self._redis = connect_async(redis_url) if redis_url else None
         self._metrics = metrics = Metrics(registry)
-        self._repeats = repeats = Repeats(settings.cache_memory_bytes)
-        self.router = router = Router(self._models_changed, settings.candidate_model)
-        self._cache = Cache(settings, _shared_cache(settings, redis_url, cache_url), metrics)
+        self._responses = responses = ResponseCache(settings.cache_memory_bytes)
+
+        self.models = models = LiveModels()
+        self._router = router = Router(models, settings.candidate_model)
+        planner = Planner(router)
+        models.on_change += responses.clear, self._expect_routes
+
+        self._cache = cache = SentenceCache(
+            settings, _shared_cache(settings, redis_url, cache_url), metrics
+        )
         self._dispatcher = dispatcher = Dispatcher(
-            producer, self._cache, router, metrics, settings.max_queue_depth
+            producer, cache, models, metrics, settings.max_queue_depth
         )
-        self._backfill = Backfill(dispatcher)
-        self._cache.on_purge += self._backfill.forget, repeats.forget
-        self._glossaries = Glossaries(self._shelf("glossaries"), repeats.forget)
-        self._agreement = Agreement(settings, router, dispatcher, registry)
-        resolver = Resolver(
-            self._cache, dispatcher, router, self._backfill, settings.max_sentences_in_flight
+        self._backfill = backfill = Backfill(dispatcher, cache)
+        resolver = Resolver(cache, dispatcher, models, backfill, settings.max_sentences_in_flight)
+        cache.on_purge += backfill.clear, responses.clear
+
+        self._glossaries = glossaries = Glossaries(self._store("glossaries"), responses.clear)
+        limits, detector = SizeLimits(settings), LanguageDetector(router, planner)
+        texts = TextTranslator(limits, detector, planner, resolver, glossaries, metrics)
+
+        self._agreement = Agreement(settings, router, planner, dispatcher, registry)
+        texts.observers.append(self._agreement.observe)
+        self._feedback = Feedback(texts, planner, limits, registry)
+        runs = RedisStore(self._redis, "canaries", precious=False) if redis_url else MemoryStore()
+        self._canaries = canaries = Canaries(
+            setup.reference_sets,
+            settings.canary_seconds,
+            texts,
+            router,
+            planner,
+            baselines=self._store("baselines"),
+            latest_runs=runs,
+            redis=self._redis,
+            registry=registry,
         )
-        translator = Translator(
-            settings, router, resolver, self._glossaries, self._agreement, metrics
+
+        self._service = TranslationService(
+            texts=texts,
+            queries=QueryTranslator(texts, detector, router, planner, resolver, glossaries),
+            sections=SectionTranslator(texts, limits, detector, router, planner, resolver),
+            detector=detector,
+            limits=limits,
+            models=models,
+            cache=cache,
+            glossaries=glossaries,
+            feedback=self._feedback,
+            canaries=canaries,
+            records=Records(glossaries, canaries),
         )
-        self._feedback = Feedback(translator, registry)
-        runs = RedisShelf(self._redis, "canaries", precious=False) if redis_url else MemoryShelf()
-        shelves, period = (self._shelf("baselines"), runs), settings.canary_seconds
-        self._canaries = Canaries(
-            setup.reference_sets, period, translator, shelves, self._redis, registry
-        )
-        self._service = TranslationService(translator, self._cache, self._feedback, self._canaries)
-        self._reception = Reception(setup.tokens, metrics, settings.log_all_calls)
-        self._grpc = GrpcApi(self._service, self._reception, repeats, metrics)
+        self._middleware = Middleware(setup.tokens, metrics, settings.log_all_calls)
+        self._grpc = GrpcApi(self._service, self._middleware, responses, metrics)
         self.http_port: int | None = None
         self._listening = self._reached_queue = self._queue_is_down = False
-        self._turned = time.monotonic()
+        self._last_tick = time.monotonic()
 
     @property
     def is_stuck(self) -> bool:
-        return time.monotonic() - self._turned > _STUCK_SECONDS
+        return time.monotonic() - self._last_tick > _STUCK_SECONDS
 
     @property
     def is_ready(self) -> bool:
@@ -116,9 +152,9 @@ class Gateway:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._close)
             server, address = self._grpc.bind(settings, tls.for_grpc() if tls else None)
-            first = self._survey, self._cache.tidy, self._glossaries.mirror.refresh
+            first = self._survey, self._cache.tidy, self._glossaries.replica.refresh
             await asyncio.gather(*map(_attempt, first))
-            for work, pause in self._chores():
+            for work, pause in self._background_tasks():
                 stack.push_async_callback(_cancel, asyncio.create_task(_repeat(work, pause)))
             await server.start()
             http = AsyncExitStack()
@@ -132,13 +168,13 @@ class Gateway:
                 await self._grpc.health.enter_graceful_shutdown()
                 await asyncio.gather(server.stop(settings.drain_seconds), http.aclose())
 
-    def _chores(self) -> list[tuple[Callable[[], Awaitable[None]], float]]:
+    def _background_tasks(self) -> list[tuple[Callable[[], Awaitable[None]], float]]:
         """Each has a task to itself, so that none waits for another's Redis."""
         return [
             (self._survey, _OFTEN),
-            (self._dispatcher.audit, _OFTEN),
+            (self._dispatcher.resubmit_lost, _OFTEN),
             (self._cache.tidy, _OFTEN),
-            (self._glossaries.mirror.refresh, _OFTEN),
+            (self._glossaries.replica.refresh, _OFTEN),
             (self._share_spending, _OFTEN),
             (self._tidy, _SELDOM),
             (self._canaries.refresh, _SELDOM),
@@ -151,7 +187,7 @@ class Gateway:
     async def _serve_http(self, stack: AsyncExitStack, host: str) -> None:
         from dragoman.gateway.api.http_api import HttpApi
 
-        api, tls = HttpApi(self._service, self.router, self._reception), self._setup.certificates
+        api, tls = HttpApi(self._service, self._router, self._middleware), self._setup.certificates
         running = api.running(self._setup.settings, tls.for_http if tls else None)
         self.http_port = await stack.enter_async_context(running)
         place = f"{'https' if tls else 'http'}://{host}:{self.http_port}/"
@@ -166,15 +202,14 @@ class Gateway:
         if self._redis:
             await disconnect(self._redis)
 
-    def _shelf(self, kind: str) -> Shelf:
+    def _store(self, kind: str) -> RecordStore:
         if self._redis:
-            return RedisShelf(self._redis, kind)
+            return RedisStore(self._redis, kind)
         folder = self._setup.settings.data_dir or platformdirs.user_data_path("dragoman")
-        return FolderShelf(folder / kind)
+        return FolderStore(folder / kind)
 
-    def _models_changed(self) -> None:
-        self._repeats.forget()
-        for route in usual_routes(self.router.live_models()):
+    def _expect_routes(self) -> None:
+        for route in usual_routes(self.models.live()):
             self._metrics.expect(route)
             self._feedback.expect(route)
 
@@ -183,8 +218,8 @@ class Gateway:
             await share_spending(self._redis, self._setup.tokens.buckets)
 
     async def _tidy(self) -> None:
-        self._turned = time.monotonic()
-        self._repeats.tidy()
+        self._last_tick = time.monotonic()
+        self._responses.drop_expired()
         self._setup.tokens.reload()
         if self._setup.certificates:
             self._setup.certificates.reload()
@@ -198,11 +233,11 @@ class Gateway:
                 _log.warning("Cannot reach the queue, and will keep trying: %s", error)
             self._queue_is_down = True
             survey = Survey([], {})
-        self.router.update(survey.workers)
-        self._dispatcher.review(self._queue_is_down)
-        self._backfill.pay(survey.depths, self._cache.holds)
-        self._metrics.surveyed(self.router.models.values(), survey.depths)
-        await self._grpc.report_workers(bool(self.router.live_models()))
+        self.models.update(survey.workers)
+        self._dispatcher.fail_abandoned(self._queue_is_down)
+        self._backfill.submit_to_idle(survey.depths)
+        self._metrics.surveyed(self.models.known.values(), survey.depths)
+        await self._grpc.report_workers(bool(self.models.live()))
 
 
 def _shared_cache(

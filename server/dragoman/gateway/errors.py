@@ -13,7 +13,7 @@ _log = logging.getLogger(__name__)
 
 
 class RefusalError(Exception):
-    """Its message is one sentence for the caller, with the cause and the cure."""
+    """The failure of a call or a text, with one sentence for the caller on its cause and cure."""
 
     def __init__(self, code: StatusCode, reason: str, message: str) -> None:
         super().__init__(message)

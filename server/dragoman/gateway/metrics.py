@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from dragoman.gateway.routing.router import Route, pairs_of
+from dragoman.gateway.routing.engines import engine_name
+from dragoman.gateway.routing.live_models import pairs_of
+from dragoman.gateway.routing.router import Route
+from dragoman.gateway.usage import Tally
 from dragoman.jobs.job_pb2 import Reply
 from dragoman.jobs.queue import PRIORITIES, QueueName
-from dragoman.v1.translation_pb2 import Engine, Mark, Model, Priority
+from dragoman.v1.translation_pb2 import MARK_UNSPECIFIED, Mark, Model
 
 Metric = TypeVar("Metric", Counter, Gauge)
 
@@ -21,16 +24,9 @@ _ROUTE = ["engine", "source", "target"]
 _FEW_PAIRS = 16
 
 
-class Tally(NamedTuple):
-    """Some texts that were answered together."""
-
-    route: Route
-    priority: Priority
-    texts: int
-    marks: tuple[Mark, ...]  # of each text in turn
-
-
 class Metrics:
+    """The counters, gauges and histograms of a gateway's traffic, caches and queues."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         def seconds(name: str, meaning: str, *more: str) -> Histogram:
             buckets = [float(f"{bound:g}") for bound in _SECONDS]
@@ -59,7 +55,9 @@ class Metrics:
             buckets=_SIZES,
         )
         self._tokens = define(Counter, "tokens", "Tokens translated", *_ROUTE, "side")
-        self._fallbacks = define(Counter, "fallbacks", "Texts given a stand-in", *_ROUTE)
+        self._fallbacks = define(
+            Counter, "fallbacks", "Texts answered by a fallback model", *_ROUTE
+        )
         texts = define(Counter, "texts", "Texts answered", *_ROUTE)
         self._texts = cache(lambda route: texts.labels(*route_labels(route)))
         self._marks = define(Counter, "marked_texts", "Texts with a mark", *_ROUTE, "mark")
@@ -84,8 +82,10 @@ class Metrics:
     def expect(self, route: Route) -> None:
         """Starts counters at zero. Prometheus sees no increase in a series' first sample."""
         labels = route_labels(route)
-        self._texts(route), self._fallbacks.labels(*labels), self._unknown.labels(*labels)
-        for mark in Mark.values()[1:]:
+        self._texts(route)
+        self._fallbacks.labels(*labels)
+        self._unknown.labels(*labels)
+        for mark in set(Mark.values()) - {MARK_UNSPECIFIED}:
             self._marks.labels(*labels, _mark_name(mark))
 
     def fell_back(self, route: Route, texts: int) -> None:
@@ -98,7 +98,7 @@ class Metrics:
         labels = route_labels(route)
         self._wait.labels(*labels).observe(reply.queue_seconds)
         self._compute.labels(*labels).observe(reply.compute_seconds)
-        self._batch_size.labels(labels[0]).observe(reply.batch_size)
+        self._batch_size.labels(engine_name(route.engine)).observe(reply.batch_size)
         self._tokens.labels(*labels, "source").inc(reply.source_tokens)
         self._tokens.labels(*labels, "target").inc(reply.target_tokens)
         if reply.output.unknown_words:
@@ -128,10 +128,6 @@ def _set_all(gauge: Gauge, values: Mapping[tuple[str, str, str], int]) -> None:
     for family in gauge.collect():
         for gone in {tuple(sample.labels.values()) for sample in family.samples} - set(values):
             gauge.remove(*gone)
-
-
-def engine_name(engine: Engine) -> str:
-    return Engine.Name(engine).removeprefix("ENGINE_").lower()
 
 
 def _mark_name(mark: int) -> str:

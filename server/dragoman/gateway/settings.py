@@ -13,6 +13,8 @@ Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 
 class ReferenceSetSettings(BaseModel):
+    """Names the files of sentences and reference translations that a canary runs."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Name
@@ -24,6 +26,8 @@ class ReferenceSetSettings(BaseModel):
 
 
 class GatewaySettings(BaseModel):
+    """The settings that a gateway reads. docs/configuration.md describes each."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     host: str = "127.0.0.1"

@@ -11,6 +11,8 @@ Statistics = Sequence[Sequence[int]]  # a row for each sentence, as `segment_sta
 
 
 class Difference(NamedTuple):
+    """A difference in BLEU, with its confidence interval."""
+
     value: float
     low: float  # the 95% interval
     high: float

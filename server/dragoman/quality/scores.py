@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sacrebleu.metrics import BLEU, CHRF
 
+from dragoman.base.languages import base_language
+
 RESAMPLES = 1000
 _SACREBLEU_SEED = 12345  # so that intervals equal its own
 
 
 class Score(NamedTuple):
+    """One system's score by one metric, with its bootstrap interval."""
+
     metric: str
     value: float
     mean: float  # of the bootstrap's resamples
@@ -22,7 +26,7 @@ class Score(NamedTuple):
 
 def metrics(target: str = "", lowercase: bool = False, **options: Any) -> list[Any]:
     """Japanese, Korean and Thai go by the character, since their usual tokenisers need MeCab."""
-    language = target.partition("-")[0]
+    language = base_language(target)
     tokenize = "zh" if language == "zh" else "char" if language in ("ja", "ko", "th") else "13a"
     bleu = BLEU(lowercase=lowercase, tokenize=tokenize, force=True, **options)
     return [bleu, CHRF(lowercase=lowercase, **options)]

@@ -18,6 +18,8 @@ _log = logging.getLogger(__name__)
 
 
 class Subject(Protocol):
+    """A gateway or a worker, as the probes see it."""
+
     @property
     def is_ready(self) -> bool: ...
 

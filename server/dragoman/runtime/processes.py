@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import uvloop
@@ -19,15 +18,15 @@ from dragoman.base.errors import SetupError
 from dragoman.jobs.local_queue import LocalConsumer, LocalProducer
 from dragoman.jobs.queue import Producer
 from dragoman.jobs.redis_queue import RedisConsumer, RedisProducer
+from dragoman.runtime.engines import open_engine
 from dragoman.runtime.monitoring import Monitor, start_logging, tracing
 from dragoman.runtime.settings import Settings
 from dragoman.worker.engine import Engine
 from dragoman.worker.loop import Worker
 from dragoman.worker.metrics import WorkerMetrics
-from dragoman.worker.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from dragoman.gateway.app import Setup
+    from dragoman.gateway.app import GatewaySetup
 
 GATEWAY_METRICS_PORT = 9464
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
@@ -42,7 +41,7 @@ def run_worker(settings: Settings, supervised: bool) -> None:
     consumer = RedisConsumer(_require_redis(settings), settings.lease_seconds)
     start_logging(settings.log_format)
     monitor = Monitor(settings.host, settings.metrics_port)
-    engine = _open_engine(settings.models[0], settings)
+    engine = open_engine(settings.models[0], settings)
     monitor.subject = worker = Worker(engine, consumer, WorkerMetrics(monitor.registry))
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: worker.drain())
@@ -61,12 +60,12 @@ def run_worker(settings: Settings, supervised: bool) -> None:
 
 
 def run_gateway(settings: Settings, with_workers: bool) -> None:
-    from dragoman.gateway.app import Setup
+    from dragoman.gateway.app import GatewaySetup
 
     if not with_workers:
         _require_redis(settings)
     start_logging(settings.log_format)
-    setup = Setup.read(settings)
+    setup = GatewaySetup.read(settings)
     port = GATEWAY_METRICS_PORT if settings.metrics_port is None else settings.metrics_port
     monitor = Monitor(settings.host, port)
     engines = _open_engines(settings) if with_workers and not settings.redis else []
@@ -87,7 +86,7 @@ def run_gateway(settings: Settings, with_workers: bool) -> None:
 @contextlib.contextmanager
 def private_service(settings: Settings) -> Iterator[str]:
     """The whole service inside this process, on a free loopback port. Gives its address."""
-    from dragoman.gateway.app import Setup
+    from dragoman.gateway.app import GatewaySetup
 
     unset = (
         "http_port",
@@ -101,7 +100,7 @@ def private_service(settings: Settings) -> Iterator[str]:
     zero = "port", "drain_seconds", "canary_seconds", "agreement_sample"
     private = {"host": "127.0.0.1", **dict.fromkeys(unset), **dict.fromkeys(zero, 0)}
     settings = settings.model_copy(update=private)
-    setup, monitor = Setup.read(settings), Monitor(settings.host, None)
+    setup, monitor = GatewaySetup.read(settings), Monitor(settings.host, None)
     service = _service(settings, setup, _open_engines(settings), True, monitor)
     loop = uvloop.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
@@ -119,7 +118,11 @@ def private_service(settings: Settings) -> Iterator[str]:
 
 @contextlib.asynccontextmanager
 async def _service(
-    settings: Settings, setup: "Setup", engines: list[Engine], with_workers: bool, monitor: Monitor
+    settings: Settings,
+    setup: "GatewaySetup",
+    engines: list[Engine],
+    with_workers: bool,
+    monitor: Monitor,
 ) -> AsyncIterator[str]:
     """The workers start before the gateway and stop after it, so that it drains in full."""
     from dragoman.gateway.app import Gateway
@@ -158,26 +161,7 @@ async def _worker_threads(
 
 
 def _open_engines(settings: Settings) -> list[Engine]:
-    return [_open_engine(model, settings) for model in settings.models]
-
-
-def _open_engine(model: ModelSettings, settings: Settings) -> Engine:
-    _log.info("Loading %s", model.path)
-    path = Path(model.path).expanduser()
-    if (path / "pack.json").exists():
-        from dragoman.phrase.engine import PhraseEngine
-
-        if model.pairs or model.prefix is not None:
-            raise SetupError(f"{path} is a pack, which knows its pair; leave out pairs and prefix.")
-        return PhraseEngine(path, model.name, settings.threads)
-    if path.is_file() or any((path / name).exists() for name in ("moses.ini", "joshua.config")):
-        raise SetupError(
-            f"{path} is not a checkpoint's folder or a pack; `dragoman pack convert` makes a pack "
-            "of a Moses or Joshua model."
-        )
-    from dragoman.neural.engine import open_engine
-
-    return open_engine(model, settings)
+    return [open_engine(model, settings) for model in settings.models]
 
 
 def _require_redis(settings: Settings) -> str:

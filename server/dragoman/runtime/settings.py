@@ -26,6 +26,8 @@ RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 
 
 class Settings(BaseSettings, GatewaySettings, DeviceSettings):
+    """Every setting of a gateway and its workers. docs/configuration.md describes each."""
+
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
     models: tuple[ModelSettings, ...] = Field((ModelSettings(path=DEFAULT_MODEL),), min_length=1)

@@ -5,24 +5,28 @@ from typing import NamedTuple
 
 from lingua import Language, LanguageDetectorBuilder
 
+from dragoman.base.languages import base_language
+
 _LANGUAGES = {each.iso_code_639_1.name.lower(): each for each in Language.all()}
 _LANGUAGES |= {"no": Language.BOKMAL, "fil": Language.TAGALOG}
 _LONGEST = 1000  # characters; more would change nothing
 
 
 class Detection(NamedTuple):
+    """One language that a text may be in."""
+
     language: str  # as it was given
     confidence: float  # from 0 to 1, among the languages given
 
 
 class Detector:
+    """Ranks a fixed set of languages by how likely a text is to be in each."""
+
     def __init__(self, languages: Iterable[str]) -> None:
         """Languages that the library does not know are never detected."""
         codes = sorted(languages, reverse=True)  # so that zh stands for zh-Hant too
         self.known = {
-            _LANGUAGES[base]: code
-            for code in codes
-            if (base := code.partition("-")[0]) in _LANGUAGES
+            _LANGUAGES[base]: code for code in codes if (base := base_language(code)) in _LANGUAGES
         }
         self._detector = (
             LanguageDetectorBuilder.from_languages(*self.known).build() if self.known else None

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from dragoman.sentence.edits import WORD, Edit, without_overlaps
+from dragoman.sentence.edits import Edit, without_overlaps
+from dragoman.sentence.words import TOKEN
 from dragoman.v1.translation_pb2 import GlossaryEntry
 
 Key = tuple[str, ...]
 
 
 def _words(text: str) -> Key:
-    return tuple(WORD.findall(text.replace("’", "'")))
+    return tuple(TOKEN.findall(text.replace("’", "'")))
 
 
 def _folded(words: Key) -> Key:
@@ -17,7 +18,10 @@ def _folded(words: Key) -> Key:
 
 
 class Terms:
-    """An entry in capitals, such as US or IT, matches only capitals. Any other matches any case."""
+    """A glossary's entries, indexed for matching.
+
+    An entry in capitals, such as US or IT, matches only capitals. Any other matches any case.
+    """
 
     def __init__(self, entries: Iterable[GlossaryEntry]) -> None:
         self._targets: dict[Key, str] = {}
@@ -37,7 +41,7 @@ class Terms:
 
     def find(self, text: str) -> Iterable[Edit]:
         """Every match within a line, overlapping or not."""
-        matches = list(WORD.finditer(text.replace("’", "'"))) if self._sizes else []
+        matches = list(TOKEN.finditer(text.replace("’", "'"))) if self._sizes else []
         words = tuple(match[0] for match in matches)
         folded = _folded(words)
         for first, word in enumerate(folded):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from dragoman.base.languages import base_language
 from dragoman.files.tables import Row
 from dragoman.text.detection import language_name
 
@@ -30,5 +31,5 @@ def find_header(rows: Sequence[Row], *languages: str) -> tuple[list[int], int]:
 
 
 def _language_names(code: str) -> set[str]:
-    base = code.lower().partition("-")[0]
+    base = base_language(code)
     return {language_name(base).lower(), base, code.lower().replace("-", " ")} - {""}

@@ -79,6 +79,8 @@ _SPECIAL = re.compile(rf"{_REFERENCE}|[\U000f0000-\U000fffff]|[ \t\n\r\f]{{2,}}|
 
 
 class Token(NamedTuple):
+    """One tag, comment or run of text in a page."""
+
     kind: str  # text, open, close, mark (a tag with no content, or a comment), atom or break
     start: int
     end: int
@@ -97,6 +99,8 @@ class Element:
 
 
 class Block(NamedTuple):
+    """A paragraph of a page as plain text, with the inline markup that was taken out of it."""
+
     start: int  # in the document
     end: int
     text: str  # plain

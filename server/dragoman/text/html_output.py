@@ -4,8 +4,9 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from dragoman.sentence.edits import WORD, Edit, Moves, apply_edits
+from dragoman.sentence.edits import Edit, Moves, apply_edits
 from dragoman.sentence.links import spans_of
+from dragoman.sentence.words import TOKEN
 from dragoman.text.html_blocks import FIRST_ATOM, Block, Element
 from dragoman.v1.translation_pb2 import Hypothesis
 
@@ -54,7 +55,7 @@ def _with_no_break_spaces(text: str, source: str) -> str:
 class _Projection:
     def __init__(self, source: str, translation: Hypothesis) -> None:
         self._source, self._text = source, translation.text
-        self._words = [match.span() for match in WORD.finditer(self._text)]
+        self._words = [match.span() for match in TOKEN.finditer(self._text)]
         self._starts = [start for start, _ in self._words]
         self._origins: list[list[tuple[int, int]]] = [[] for _ in self._words]
         for origin, (start, end) in spans_of(translation):

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.sentence.edits import Edit, apply_edits, is_unspaced, without_overlaps
+from dragoman.sentence.edits import Edit, apply_edits, without_overlaps
 from dragoman.sentence.links import linked
 from dragoman.sentence.n_best import join_n_best
 from dragoman.sentence.placeholders import CODE, Masked, mask
 from dragoman.sentence.splitting import split_to_fit
-from dragoman.text.capitals import Calmed, calm
+from dragoman.sentence.words import is_unspaced
+from dragoman.text.capitals import Recased, to_ordinary_case
 from dragoman.text.protection import EMOJI, protected_spans
 from dragoman.text.sentences import sentence_spans
 from dragoman.v1.translation_pb2 import Hypothesis
@@ -19,17 +20,17 @@ _EMOJI = re.compile(EMOJI)
 
 
 class Unit(NamedTuple):
-    """A sentence."""
+    """One sentence of a text, as an engine will see it."""
 
     start: int
     sent: str  # what an engine gets; blank if nothing is left to translate
     masked: Masked | None = None
-    calmed: Calmed | None = None
+    recased: Recased | None = None
 
     def finish(self, hypothesis: Hypothesis) -> tuple[Hypothesis, bool]:
         """Also tells whether all that was hidden came back in its place."""
-        if self.calmed:
-            text = self.calmed.restore(hypothesis.text)
+        if self.recased:
+            text = self.recased.restore(hypothesis.text)
             hypothesis = Hypothesis(text=text, score=hypothesis.score, links=hypothesis.links)
         return self.masked.restored(hypothesis) if self.masked else (hypothesis, True)
 
@@ -40,6 +41,8 @@ class Unit(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """A text as its sentences and the gaps around them."""
+
     units: list[Unit]
     gaps: list[str]  # before, between and after them: white space, and whatever has no letters
 
@@ -103,5 +106,5 @@ def _unit(sentence: str, start: int, spans: Sequence[Edit]) -> Unit | None:
     shown = masked.text if masked else sentence
     if not any(map(str.isalpha, CODE.sub("", shown) if masked else shown)):
         return Unit(start, "", masked) if masked else None
-    calmed = calm(shown)
-    return Unit(start, calmed.text, masked, None if calmed.text is shown else calmed)
+    recased = to_ordinary_case(shown)
+    return Unit(start, recased.text, masked, None if recased.text is shown else recased)

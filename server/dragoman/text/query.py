@@ -20,7 +20,7 @@ _DEEPEST = 50
 
 
 class QuerySyntaxError(Exception):
-    """Its message says what is wrong."""
+    """A query is not valid Lucene syntax. The message says what is wrong."""
 
 
 class _Found(NamedTuple):

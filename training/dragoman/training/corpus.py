@@ -31,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 
 class Corpus(NamedTuple):
+    """A tokenised parallel corpus, as arrays of word numbers."""
+
     words: list[str]
     source: Ragged
     target: Ragged
@@ -46,7 +48,7 @@ class Corpus(NamedTuple):
 
 
 class Numberer:
-    """Works on each distinct run of characters between spaces once."""
+    """Turns lines into word numbers, tokenising each distinct run of characters only once."""
 
     def __init__(self, split: Callable[[str], Sequence[str]], words: VocabularyBuilder) -> None:
         self._numbers = lru_cache(1 << 19)(lambda run: tuple(map(words.add, split(run))))

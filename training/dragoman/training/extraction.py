@@ -20,6 +20,8 @@ _OCCURRENCES_PER_TOKEN = 8  # a first guess at the room needed
 
 
 class Aligned(NamedTuple):
+    """A corpus with its word links and lexical weights."""
+
     source: Ragged
     target: Ragged
     links: Ragged
@@ -28,6 +30,8 @@ class Aligned(NamedTuple):
 
 
 class Occurrences(NamedTuple):
+    """The phrase pairs found in some sentences, one for each place."""
+
     source: Longs
     target: Longs
     place: Longs
@@ -35,6 +39,8 @@ class Occurrences(NamedTuple):
 
 
 class Spelled(NamedTuple):
+    """Phrase pairs with their words written out."""
+
     sources: Ragged
     targets: Ragged
     links: Ragged

@@ -14,6 +14,8 @@ _DECAY = 0.999  # of the background: the recent best translations, which a sente
 
 
 class Pool(NamedTuple):
+    """Every hypothesis seen so far for each sentence, with its features and BLEU statistics."""
+
     offsets: Longs  # by sentence
     features: Doubles  # [hypotheses, tunable features]
     fixed: Doubles  # the part of each score that is not tuned

@@ -26,6 +26,8 @@ _LINES_IN_A_CELL = 20
 
 @dataclass(frozen=True)
 class ParallelText:
+    """The files of a parallel corpus, and how to read its pairs."""
+
     paths: tuple[Path, ...]  # two aligned files, or one with both sides
     source: str
     target: str

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from dragoman.base.errors import SetupError
+from dragoman.base.parallel import usable_cores
 from dragoman.files.lines import count_lines
-from dragoman.native.cores import usable_cores
 from dragoman.phrase import description as columns
 from dragoman.phrase import word_table
 from dragoman.phrase.description import (
@@ -55,6 +55,8 @@ _log = logging.getLogger(__name__)
 
 
 class TrainingSettings(Frozen):
+    """The settings of a phrase model's training."""
+
     max_tokens: int = Field(default=100, ge=1, le=extraction.MAX_TOKENS)
     max_phrase_length: int = Field(default=6, ge=1, le=extraction.MAX_PHRASE_LENGTH)
     lm_order: int = Field(default=5, ge=2, le=MAX_ORDER)

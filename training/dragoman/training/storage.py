@@ -26,12 +26,18 @@ _log = logging.getLogger(__name__)
 
 
 class Resources(NamedTuple):
+    """The threads and memory that a step may use."""
+
     threads: int
     memory_bytes: int
 
 
 class Workspace:
-    """A step's folder is named by all that it depends on, and appears only when it is finished."""
+    """The folder of a resumable run.
+
+    A step's own folder is named by all that it depends on, and appears only when it is
+    finished.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

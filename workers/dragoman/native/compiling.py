@@ -1,18 +1,17 @@
 """Compiles functions with numba, and keeps the results on disk between starts."""
 
 import hashlib
-import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.registry import cpu_target
 
 from dragoman.native.cache_folder import cache_folder
+from dragoman.native.source_digest import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,24 +50,17 @@ def brief(function: Function) -> Function:
     return compiled(function, nogil=False)
 
 
-@cache
-def source_digest(folder: Path) -> str:
-    """Changes with any source file under the folder."""
-    sources = [Path(__file__), *sorted(folder.rglob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
 @contextmanager
 def cached_on_disk(function: Callable[..., Any]) -> Iterator[None]:
-    """Points numba's cache at a folder for this version of the function's package and this CPU.
+    """Points numba's cache at a folder for this version of the function's code and this CPU.
 
     numba checks only the file that defines a function, not those of the pieces that it inlines;
     two kinds of CPU that compile at once would number their files alike; and by default it writes
     beside the source, which an installed package may not allow.
     """
-    package = Path(inspect.getfile(function)).parents[function.__module__.count(".") - 2]
     target = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
-    folder = cache_folder() / "kernels" / f"{source_digest(package)}-{target.hexdigest()[:8]}"
+    name = f"{source_digest(function.__module__)}-{target.hexdigest()[:8]}"
+    folder = cache_folder() / "kernels" / name
     with _compiling:
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:

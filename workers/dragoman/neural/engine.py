@@ -22,17 +22,19 @@ from dragoman.neural.loading.hub import locate
 from dragoman.neural.model.ops import Capacity, Ops, OutOfMemoryError
 from dragoman.neural.model.transformer import Transformer
 from dragoman.neural.search.drafting import WordDrafter
-from dragoman.neural.search.per_core import Cores, SpreadScheduler
-from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.search.kv_slots import KvSlots
+from dragoman.neural.search.per_core import CoreThreads, PerCoreScheduler
+from dragoman.neural.search.scheduler import Scheduler, Sentence
 from dragoman.neural.sentence import alignment
 from dragoman.neural.sentence.prompting import Prompter
-from dragoman.neural.sentence.translation import Translation, Work
-from dragoman.neural.sentence.unknown_characters import Restorer
+from dragoman.neural.sentence.translation import SentenceTranslator, Steps
+from dragoman.neural.sentence.unknown_characters import CharacterRestorer
 from dragoman.neural.trained.description import MODEL_TYPE
 from dragoman.v1 import translation_pb2 as api
 from dragoman.worker.engine import MAX_BATCHES, Engine
 from dragoman.worker.settings import DeviceSettings, ModelSettings
 
+_BEAM_SIZE = 4
 _LANGUAGES_PRELOADED = 4
 _MARGIN = 1.2  # how far behind a beam may fall, in nats; float32 drops none, being the reference
 _BUSY = 16  # from this many sentences on, text is handled while the device takes a step
@@ -51,6 +53,8 @@ def open_engine(model: ModelSettings, device: DeviceSettings) -> Engine:
 
 
 class NeuralEngine:
+    """One neural translation model, loaded on one device."""
+
     def __init__(
         self, checkpoint: Checkpoint, name: str, model: ModelSettings, device: DeviceSettings
     ) -> None:
@@ -67,6 +71,12 @@ class NeuralEngine:
             engine=api.ENGINE_NEURAL,
             precision=self._ops.precision,
             directions=directions,
+            capabilities=api.Capabilities(
+                default_beam_size=_BEAM_SIZE,
+                n_best=True,
+                alignment=True,
+                scoring=api.SCORING_PER_TOKEN,
+            ),
         )
         self._sections = None
         if layers.takes_context:
@@ -74,16 +84,18 @@ class NeuralEngine:
 
             self._sections = SectionModel(checkpoint, thread_count(device))
             self.model.topics.extend(self._sections.description.topics)
-        self._slots = Slots()
+        self._slots = KvSlots()
         self._transformer, self._capacity = _largest_that_fits(family, self._ops, capacities)
-        self._cores = Cores(twins) if (twins := self._transformer.by_core()) else None
-        self._restorer = Restorer(
+        self._cores = CoreThreads(twins) if (twins := self._transformer.by_core()) else None
+        self._restorer = CharacterRestorer(
             family.tokenizer.alphabet, frozenset("".join(family.tokenizer.ids))
         )
         targets = {code for each in directions for code in each.target_language_codes}
         # A recurrent layer takes drafted tokens one at a time, and so gains nothing by them.
         self._drafters = {} if layers.is_recurrent else {"": WordDrafter(family.tokenizer, None)}
-        for language in targets if len(targets) <= _LANGUAGES_PRELOADED else ():
+        if len(targets) > _LANGUAGES_PRELOADED:
+            targets = set()
+        for language in targets:
             self._restorer.word_list(language)
             if self._drafters:
                 self._drafters[language] = WordDrafter(family.tokenizer, language)
@@ -96,14 +108,14 @@ class NeuralEngine:
         )
         if self._cores is None:
             return NeuralBatch(self, Scheduler(*parts), backlog)
-        return NeuralBatch(self, SpreadScheduler(*parts, self._cores), backlog * self._cores.count)
+        return NeuralBatch(self, PerCoreScheduler(*parts, self._cores), backlog * self._cores.count)
 
     def close(self) -> None:
         if self._cores:
             self._cores.close()
         self._ops.close()
 
-    def translate(self, job: Job) -> Work[Reply]:
+    def translate(self, job: Job) -> Steps[Reply]:
         if self._sections and job.task == TASK_SECTION:
             return self._sections.read(job)
         if self._sections and not job.context:
@@ -111,7 +123,7 @@ class NeuralEngine:
         prompter = self.prompter(job.source_language_code, job.target_language_code)
         align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
         drafter = self._drafters.get(job.target_language_code, self._drafters.get(""))
-        translation = Translation(job, prompter, self._restorer, align, drafter, self.margin)
+        translation = SentenceTranslator(job, prompter, self._restorer, align, drafter, self.margin)
         hypotheses, marks = yield from translation.run()
         return Reply(
             id=job.id,
@@ -130,13 +142,15 @@ class NeuralEngine:
 
 
 class NeuralBatch:
+    """Runs jobs in one scheduler, and resumes each job when the searches that it awaits end."""
+
     def __init__(
-        self, engine: NeuralEngine, scheduler: Scheduler | SpreadScheduler, backlog: int
+        self, engine: NeuralEngine, scheduler: Scheduler | PerCoreScheduler, backlog: int
     ) -> None:
         self._engine = engine
         self._scheduler = scheduler
         self._backlog = backlog  # enough waiting sentences to refill the batch at any step
-        self._jobs: dict[object, tuple[Work[Reply], list[Sentence]]] = {}
+        self._jobs: dict[object, tuple[Steps[Reply], list[Sentence]]] = {}
         self._new: deque[str] = deque()
         self._due: dict[object, None] = {}  # jobs whose searches have all ended
 
@@ -167,7 +181,8 @@ class NeuralBatch:
         for sentence in done:
             if sentence in (searches := self._jobs.get(sentence.key, (None, []))[1]):
                 searches.remove(sentence)
-                self._due |= {} if searches else {sentence.key: None}
+                if not searches:
+                    self._due[sentence.key] = None
         if self._due and not is_busy:
             handle_text()
         for reply in replies:

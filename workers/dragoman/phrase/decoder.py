@@ -28,6 +28,8 @@ _START = Edge(0.0, (), (), None, 0, 0)
 
 
 class Decoder:
+    """Runs one of the searches over one model."""
+
     def __init__(self, model: Model, settings: SearchSettings | None = None) -> None:
         self.model = model
         self.settings = settings = settings or model.description.search

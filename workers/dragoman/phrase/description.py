@@ -32,6 +32,8 @@ Search = Literal["stack", "monotone", "swap", "mcmc", "chart"]
 
 
 class Frozen(BaseModel):
+    """An immutable value, from which a changed copy can be made."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def but(self, **changes: object) -> Self:
@@ -41,6 +43,8 @@ class Frozen(BaseModel):
 
 
 class Feature(Frozen):
+    """One named feature of the log-linear model, with its weights."""
+
     name: str
     components: tuple[Terms, ...]
     weights: tuple[float, ...]
@@ -48,12 +52,16 @@ class Feature(Frozen):
 
 
 class Table(Frozen):
+    """The limits and the number of scores of one rule table."""
+
     score_count: int
     limit: int = Field(default=20, ge=0)  # options used for each source phrase; 0 for all
     max_span: int = 0  # of a hierarchical rule; -1 for glue, which starts at the left edge
 
 
 class SearchSettings(Frozen):
+    """Which search a model uses, and how wide it is."""
+
     algorithm: Search = "stack"
     distortion_limit: int = Field(default=6, ge=0, le=MAX_DISTORTION)
     pop_limit: int = Field(default=1000, ge=1, le=MAX_POP_LIMIT)  # for each stack or chart cell
@@ -66,6 +74,8 @@ class SearchSettings(Frozen):
 
 
 class TextSettings(Frozen):
+    """A model's languages, and how its training text was tokenised."""
+
     source: str
     target: str
     tokenizer: Literal["moses", "whitespace", "words"]
@@ -73,6 +83,8 @@ class TextSettings(Frozen):
 
 
 class Description(Frozen):
+    """Everything about a model but its tables."""
+
     features: tuple[Feature, ...]
     tables: tuple[Table, ...]
     search: SearchSettings = SearchSettings()

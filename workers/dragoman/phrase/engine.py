@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from dragoman.base.errors import SetupError
+from dragoman.base.parallel import usable_cores
 from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
 from dragoman.jobs.queue import MAX_BEAM_SIZE
-from dragoman.native.cores import usable_cores
 from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats.pack import open_pack, page_in
 from dragoman.phrase.plain_text import PlainText
-from dragoman.sentence.checks import Inspector
+from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.edits import without_overlaps
 from dragoman.sentence.n_best import join_parts
 from dragoman.sentence.placeholders import CODE, mask
@@ -26,11 +26,16 @@ from dragoman.sentence.splitting import split_to_fit
 from dragoman.v1 import translation_pb2 as api
 from dragoman.worker.whole_jobs import WholeJobs
 
+CAPABILITIES = api.Capabilities(
+    n_best=True, alignment=True, scoring=api.SCORING_PER_SENTENCE, word_table=True, fallback=True
+)
 _MAX_TOKENS = 120  # bounds the time of one step
 _JOBS_FOR_EACH_THREAD = 4
 
 
 class PhraseEngine:
+    """One pack, decoded on a pool of threads."""
+
     def __init__(self, path: Path, name: str | None = None, threads: int | None = None) -> None:
         pack = open_pack(path)
         if (text := pack.description.text) is None:
@@ -51,6 +56,7 @@ class PhraseEngine:
             version=hashlib.sha256(facts.encode()).hexdigest()[:16],
             engine=api.ENGINE_PHRASE,
             directions=[direction],
+            capabilities=CAPABILITIES,
         )
         self.translate(Job(text="a b", n_best=1))  # compiled now, not at the first request
 
@@ -84,13 +90,13 @@ class PhraseEngine:
 
     def _checked(self, job: Job, text: str, reply: Reply) -> list[api.Hypothesis]:
         """If the table changes or drops a number, it is hidden and the text decoded again."""
-        inspector = Inspector(text, (job.source_language_code, job.target_language_code))
+        checker = TranslationChecker(text, (job.source_language_code, job.target_language_code))
         hypotheses, unknown = self._decode(job, text, reply)
-        if lost := inspector.missing(hypotheses[0].text):
+        if lost := checker.missing(hypotheses[0].text):
             masked = mask(text, without_overlaps(lost))
             again, unknown = self._decode(job, masked.text, reply)
             hypotheses = [masked.restored(each)[0] for each in again]
-            if inspector.missing(hypotheses[0].text):
+            if checker.missing(hypotheses[0].text):
                 reply.output.marks.append(api.MARK_INCOMPLETE)
         reply.output.unknown_words.extend(unknown)
         return hypotheses

@@ -25,6 +25,8 @@ _STATE = np.dtype([("followers", "i8"), ("backoff", "f4"), ("shorter", "i4")])
 
 
 class LanguageModel(NamedTuple):
+    """An n-gram language model as an automaton whose state is one integer."""
+
     order: int
     begin: int  # the state after <s>
     unigrams: Records  # by word; the last stands for all later words

@@ -19,7 +19,9 @@ MAX_STEPS = 2_000_000  # the sum is exponential where words repeat
 
 
 class Scores(NamedTuple):
-    """In log10. The translation model's is minus infinity if it cannot yield the translation."""
+    """A translation's log10 probabilities. The translation model's is minus infinity if it cannot
+    yield the translation.
+    """
 
     language_model: float
     translation_model: float

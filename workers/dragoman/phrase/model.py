@@ -19,6 +19,8 @@ _WORDS_REMEMBERED = 1 << 16
 
 @dataclass(frozen=True)
 class Model:
+    """A statistical model: its description, vocabulary, rule table and language model."""
+
     description: Description
     vocabulary: Vocabulary
     table: RuleTable

@@ -32,7 +32,7 @@ def escaped(token: str) -> str:
 
 
 class PlainText:
-    """Serves lower-cased, truecased and cased tables alike, by trying each word in their cases."""
+    """Converts between text and a pack's tokens, trying each word in the cases that tables use."""
 
     def __init__(self, model: Model, settings: TextSettings) -> None:
         self._model = model

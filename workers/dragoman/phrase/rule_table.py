@@ -25,7 +25,7 @@ MAX_GAPS = 8
 
 
 class Rules(NamedTuple):
-    """In a target, the source side's first gap is -1, its second -2, and so on."""
+    """Rules as flat arrays. In a target, the source side's first gap is -1, its second -2."""
 
     targets: Ragged
     scores: Floats  # [rules, scores]: natural logs, where they are probabilities
@@ -44,7 +44,10 @@ class Rules(NamedTuple):
 
 
 class RuleTable(NamedTuple):
-    """Root t of the trie is table t. A node's rules are adjacent, best estimate first."""
+    """The rules, found by source in a trie.
+
+    Root t of the trie is table t. A node's rules are adjacent, best estimate first.
+    """
 
     trie: Trie
     first_rules: Longs  # [nodes + 1]
@@ -59,6 +62,8 @@ class RuleTable(NamedTuple):
 
 
 class RuleTableBuilder:
+    """Gathers rules, and sorts them into a table."""
+
     def __init__(self, table_count: int) -> None:
         self._trie = TrieBuilder(table_count)
         self._parts: list[tuple[int, Ints, Rules]] = []

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import regex
 
+from dragoman.base.languages import base_language
+
 JOINER = "\uffed"  # on the side of a target token where there is no space
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -15,12 +17,14 @@ _ELIDING = frozenset({"ca", "fr", "it", "oc"})  # l'eau is l' and eau; elsewhere
 
 
 class Tokenizer(NamedTuple):
+    """A way to split text into tokens, and to join them again."""
+
     split: Callable[[str], list[str]]
     join: Callable[[Sequence[str]], str]
 
 
 def open_tokenizer(name: str, language: str) -> Tokenizer:
-    language = language.partition("-")[0]
+    language = base_language(language)
     if name == "whitespace":
         return Tokenizer(str.split, " ".join)
     if name == "words":
@@ -36,7 +40,7 @@ def open_tokenizer(name: str, language: str) -> Tokenizer:
 
 def word_pattern(language: str) -> "regex.Pattern[str]":
     """Words, numbers and single marks. Scripts with no spaces go by the character."""
-    eliding = language.partition("-")[0] in _ELIDING
+    eliding = base_language(language) in _ELIDING
     clitics = rf"{_LETTER}+['’](?=\p{{L}})" if eliding else rf"(?<=\w)['’]{_LETTER}+"
     kinds = [
         r"(?:https?://|www\.)\S*[\w/]",

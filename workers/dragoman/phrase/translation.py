@@ -38,6 +38,8 @@ class Phrase(NamedTuple):
 
 @dataclass(frozen=True)
 class Translation:
+    """One translation of a tokenised sentence, whose details are derived on demand."""
+
     model: Model
     source: Sequence[str]
     score: float

@@ -11,7 +11,7 @@ NONE = -1
 
 
 class Trie(NamedTuple):
-    """The roots come first, and a child always comes after its parent."""
+    """A prefix tree as a hash table. The roots come first, and a child comes after its parent."""
 
     nodes: Ints  # [nodes, 2]: parent and symbol
     slots: Ints
@@ -47,6 +47,8 @@ def child(trie: Trie, parent: int, symbol: int) -> int:
 
 
 class TrieBuilder:
+    """Gathers sequences into a trie."""
+
     def __init__(self, roots: int) -> None:
         self._roots = self._count = roots
         self._trie = Trie(np.full((roots, 2), NONE, np.int32), np.full(2, NONE, np.int32))

@@ -19,7 +19,7 @@ def label_symbol(label: str) -> str:
 
 
 class Vocabulary(NamedTuple):
-    """Flat arrays, so that it opens at once from a pack whatever its size."""
+    """A model's words and their numbers, as flat arrays that open at once from a pack."""
 
     spellings: Ragged  # UTF-8
     hashes: Longs  # sorted
@@ -48,6 +48,8 @@ class Vocabulary(NamedTuple):
 
 
 class VocabularyBuilder:
+    """Numbers words as they are met."""
+
     def __init__(self) -> None:
         self._ids = {word: index for index, word in enumerate(_RESERVED)}
 

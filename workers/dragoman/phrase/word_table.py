@@ -14,6 +14,8 @@ OFFSETS, TARGETS, COUNTS = "word_table.offsets", "word_table.targets", "word_tab
 
 
 class WordTranslation(NamedTuple):
+    """One translation of a word, with its probability and count."""
+
     word: str
     probability: float
     links: int  # how often the two were aligned

@@ -9,13 +9,16 @@ from dragoman.jobs.job_pb2 import FAILURE_ENGINE_ERROR, Reply
 from dragoman.jobs.queue import Delivery
 from dragoman.worker.engine import Batch
 
-Answer = tuple[Delivery, Reply]
+Completion = tuple[Delivery, Reply]
 
 _log = logging.getLogger(__name__)
 
 
 class Lane:
-    """Other threads may `receive` and read; the rest is for the engine's thread."""
+    """One batch with its waiting jobs, which competes with other lanes for the engine's time.
+
+    Other threads may `receive` and read; the rest is for the engine's thread.
+    """
 
     def __init__(self, batch: Batch, weight: float, retries: "Lane | None") -> None:
         """When a step fails its jobs go to `retries`: the lane that runs jobs one at a time."""
@@ -47,7 +50,7 @@ class Lane:
             self._inbox.remove(delivery)
         self._batch_room = self._batch.room
 
-    def step(self) -> list[Answer]:
+    def step(self) -> list[Completion]:
         """Starts the jobs received, and advances the batch."""
         try:
             while self._inbox and (self._retries or not self._started):
@@ -63,13 +66,13 @@ class Lane:
         self._batch_room = self._batch.room
         return answers
 
-    def _answer(self, reply: Reply) -> Answer:
+    def _answer(self, reply: Reply) -> Completion:
         delivery, started = self._started.pop(reply.id)
         reply.queue_seconds = started - self.held.pop(delivery)
         reply.compute_seconds = time.monotonic() - started
         return delivery, reply
 
-    def _give_up(self) -> list[Answer]:
+    def _give_up(self) -> list[Completion]:
         deliveries = [delivery for delivery, _ in self._started.values()]
         for delivery in deliveries:
             if self._retries:

@@ -18,7 +18,7 @@ from dragoman.jobs.job_pb2 import FAILURE_EXPIRED, FAILURE_KILLS_WORKERS, Reply
 from dragoman.jobs.queue import Consumer, Delivery, QueueDownError, queues_of
 from dragoman.v1.translation_pb2 import PRIORITY_BULK, PRIORITY_INTERACTIVE, Model
 from dragoman.worker.engine import Engine
-from dragoman.worker.lane import Answer, Lane
+from dragoman.worker.lane import Completion, Lane
 from dragoman.worker.metrics import WorkerMetrics
 from dragoman.worker.tracing import trace_job
 
@@ -32,6 +32,8 @@ _log = logging.getLogger(__name__)
 
 
 class Worker:
+    """Takes jobs from the queues, steps them through an engine, and sends back the replies."""
+
     def __init__(self, engine: Engine, consumer: Consumer, metrics: WorkerMetrics) -> None:
         self.announced = threading.Event()
         self._engine = engine
@@ -46,16 +48,16 @@ class Worker:
         self._work = threading.Event()
         self._room = {lane: threading.Event() for lane in self._sources}
         self._withdrawn: deque[tuple[Lane, Delivery]] = deque()
-        self._outbox: SimpleQueue[list[Answer] | None] = SimpleQueue()
+        self._outbox: SimpleQueue[list[Completion] | None] = SimpleQueue()
         self._draining = False
         self._ended = threading.Event()
         self._queue_is_down = False
-        self._turned = time.monotonic()
+        self._last_tick = time.monotonic()
 
     @property
     def is_stuck(self) -> bool:
         """It then lets its leases run out, so that other workers take its jobs."""
-        return time.monotonic() - self._turned > _STUCK_SECONDS
+        return time.monotonic() - self._last_tick > _STUCK_SECONDS
 
     @property
     def is_ready(self) -> bool:
@@ -83,7 +85,7 @@ class Worker:
     def _drive(self, feeders: list[threading.Thread]) -> None:
         clock = 0.0  # an idle lane saves up no time: it starts again from here
         while True:
-            self._turned = time.monotonic()
+            self._last_tick = time.monotonic()
             self._work.clear()
             fed = not self._draining or any(feeder.is_alive() for feeder in feeders)
             while self._withdrawn:

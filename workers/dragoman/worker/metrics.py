@@ -9,6 +9,8 @@ from dragoman.v1.translation_pb2 import Model
 
 
 class WorkerMetrics:
+    """Counts a worker's busy time and its jobs, by model."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         self._busy = Counter(
             "dragoman_worker_busy_seconds", "Time in the engine", ["model"], registry=registry

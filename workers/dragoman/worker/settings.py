@@ -10,7 +10,7 @@ Pair = Annotated[str, StringConstraints(pattern=r"^[\w-]+>[\w-]+$|^\w+-\w+$")]
 
 
 class ModelSettings(BaseModel):
-    """A plain string stands for a path with everything else left as it is."""
+    """One model to serve. In a list of models, a plain string stands for its path."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -26,6 +26,8 @@ class ModelSettings(BaseModel):
 
 
 class DeviceSettings(BaseModel):
+    """Where and how precisely a worker computes."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -9,7 +9,7 @@ _BACKLOG = 64
 
 
 class WholeJobs:
-    """A step does the oldest few."""
+    """A batch whose every step does the oldest few jobs from start to end."""
 
     def __init__(self, work: Callable[[list[Job]], Iterable[Reply]], at_once: int) -> None:
         self._work, self._at_once = work, at_once

@@ -69,7 +69,7 @@ def decode(
     """Translate tokenised lines with a statistical model."""
     from tqdm import tqdm
 
-    from dragoman.native.cores import run_in_order
+    from dragoman.base.parallel import run_in_order
     from dragoman.phrase.decoder import Decoder
     from dragoman.phrase.formats import load_model
     from dragoman.phrase.formats.n_best import n_best_line

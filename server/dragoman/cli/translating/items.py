@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dragoman.base.errors import SetupError
 from dragoman.files.json_lines import as_json_line, read_records
 from dragoman.files.lines import count_lines, is_regular, name_of, read_lines, require_text
-from dragoman.files.tables import SEPARATORS, stated_separator
+from dragoman.files.tables import SEPARATORS, find_separator, stated_separator
 
 _HTML_PIECE = 20_000  # characters
 
@@ -19,6 +19,8 @@ _log = logging.getLogger(__name__)
 
 
 class Item(NamedTuple):
+    """One line or record of the input, with the texts in it that are to be translated."""
+
     texts: Sequence[str]
     # Of a record: gives it as a line again, with these values in the places of its texts.
     fill: Callable[[Sequence[Any]], str] | None = None
@@ -124,10 +126,10 @@ def _rows(path: str, fields: Sequence[str], is_check: bool) -> Iterator[Item]:
 
 def _columns(header: str, fields: Sequence[str], path: str) -> tuple[str, list[int]]:
     wanted = {field.casefold() for field in fields}
-    for separator in sorted(SEPARATORS, key=header.count, reverse=True):
-        names = [name.strip().strip('"').casefold() for name in _cells(header, separator)]
-        if wanted <= set(names):
-            return separator, [n for n, name in enumerate(names) if name in wanted]
+    separator = find_separator([header[: csv.field_size_limit()]], path, fields)
+    names = [name.strip().strip('"').casefold() for name in _cells(header, separator)]
+    if wanted <= set(names):
+        return separator, [n for n, name in enumerate(names) if name in wanted]
     raise SetupError(
         f"The first row of {path} does not name {' and '.join(fields)}; add a header, or choose "
         f"from {header.strip()[:200]!r} with --field."

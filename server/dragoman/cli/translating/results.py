@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
+from dragoman.base.parallel import ReorderBuffer
 from dragoman.cli.translating.items import Item
 from dragoman.client import Client, Result
 from dragoman.files.json_lines import as_json_line
@@ -14,20 +15,16 @@ from dragoman.files.json_lines import as_json_line
 def translate_items(
     client: Client, items: Iterable[Item], **options: Any
 ) -> Iterator[tuple[Item, list[Result]]]:
-    """In order."""
-    texts = (
-        ((number, item, place), text)
-        for number, item in enumerate(items)
-        for place, text in enumerate(item.texts or [""])
-    )
-    early: dict[int, tuple[Item, dict[int, Result]]] = {}
-    due = 0
-    for (number, item, place), result in client.translate_stream(texts, **options):
-        early.setdefault(number, (item, {}))[1][place] = result
-        while due in early and len(early[due][1]) >= len(early[due][0].texts):
-            item, results = early.pop(due)
-            yield item, [results[place] for place in sorted(results)]
-            due += 1
+    """Gives each item with the results for its texts, in the order of the input."""
+    texts = ((item, text) for item in items for text in item.texts or [""])
+    numbered = (((number, item), text) for number, (item, text) in enumerate(texts))
+    buffer, results = ReorderBuffer[tuple[Item, Result]](), []
+    for (number, item), result in client.translate_stream(numbered, **options):
+        for owner, due in buffer.add(number, (item, result)):
+            results.append(due)
+            if len(results) >= len(owner.texts):
+                yield owner, results
+                results = []
 
 
 def write_translations(

@@ -1,14 +1,13 @@
 """Documents as JSON Lines: each is an object whose `sections` are texts, lists or objects."""
 
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TextIO
 
 from tqdm import tqdm
 
 from dragoman.base.errors import SetupError
+from dragoman.base.parallel import run_in_order
 from dragoman.cli.translating.results import as_dict, note_on
 from dragoman.client import Section, TranslationError
 from dragoman.files.json_lines import as_json_line, read_records
@@ -24,6 +23,8 @@ _THE_DOCUMENTS_FAULT = {
 
 
 class Document(NamedTuple):
+    """One line of the input, with the sections that it holds."""
+
     record: dict[str, Any] | None  # a blank line has none
     sections: list[dict[str, Any]]  # each with `sentences` or `text`
 
@@ -74,40 +75,36 @@ def write_documents(
     **bar: Any,
 ) -> int:
     """In order. A text or document that fails is written as it was. Gives how many did."""
-    failures = 0
-    answers = tqdm(_in_order(documents, answer), unit=" documents", **bar)
-    for number, (document, future) in enumerate(answers, 1):
-        record, notes = document.record, list[object]()
+    failures = written = 0
+
+    def ask(document: Document) -> tuple[Document, list[Section] | TranslationError]:
         try:
-            sections = future.result()
+            return document, answer(document.texts)
         except TranslationError as error:
             if error.reason not in _THE_DOCUMENTS_FAULT:
                 raise
-            failures, notes = failures + 1, [error]
+            return document, error
+
+    def write(answered: tuple[Document, list[Section] | TranslationError]) -> None:
+        nonlocal failures, written
+        (document, sections), written = answered, written + 1
+        record = document.record
+        if isinstance(sections, TranslationError):
+            failures, notes = failures + 1, [str(sections)]
         else:
             results = [result for section in sections for result in section.results]
             failures += sum(result.error is not None for result in results)
-            notes += filter(None, map(note_on, results))
+            notes = list(filter(None, map(note_on, results)))
             pairs = zip(document.sections, document.texts, sections, strict=True)
             record = record and record | {"sections": [_filled(*each, as_json) for each in pairs]}
         for note in notes:
-            tqdm.write(f"Line {number}: {note}", sys.stderr)
+            tqdm.write(f"Line {written}: {note}", sys.stderr)
         output.write(as_json_line(record) + "\n" if record else "\n")
+        progress.update()
+
+    with tqdm(unit=" documents", **bar) as progress:
+        run_in_order(ask, documents, write, _IN_FLIGHT)
     return failures
-
-
-def _in_order(
-    documents: Iterable[Document], answer: Callable[[list[list[str]]], list[Section]]
-) -> Iterator[tuple[Document, Future[list[Section]]]]:
-    threads, flying = ThreadPoolExecutor(_IN_FLIGHT), deque[Any]()
-    try:
-        for document in documents:
-            flying.append((document, threads.submit(answer, document.texts)))
-            if len(flying) == _IN_FLIGHT:
-                yield flying.popleft()
-        yield from flying
-    finally:
-        threads.shutdown(wait=False)
 
 
 def _filled(

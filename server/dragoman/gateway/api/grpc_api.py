@@ -1,7 +1,6 @@
 """The gRPC port: the service's handlers, health and reflection."""
 
 import asyncio
-import dataclasses
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -16,11 +15,12 @@ from grpc_reflection.v1alpha import reflection
 from grpc_status import rpc_status
 
 from dragoman.base.errors import SetupError
-from dragoman.gateway.api.middleware import Call, Reception
-from dragoman.gateway.api.response_cache import Repeat, Repeats
-from dragoman.gateway.api.service import TranslationService, required_right
+from dragoman.gateway.api.middleware import Middleware
+from dragoman.gateway.api.response_cache import CachedResponse, ResponseCache
+from dragoman.gateway.api.service import TranslationService, request_cost, required_right
 from dragoman.gateway.api.streaming import answer_each
 from dragoman.gateway.auth.rate_limits import cost_of
+from dragoman.gateway.context import RequestContext
 from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings
@@ -34,15 +34,22 @@ Response = TypeVar("Response")
 
 
 class GrpcApi:
-    """The health of "" says that the process lives, and that of SERVICE that it has workers."""
+    """Serves the translation service, health checks and reflection over gRPC.
+
+    The health of "" says that the process lives, and that of SERVICE that it has workers.
+    """
 
     def __init__(
-        self, service: TranslationService, reception: Reception, repeats: Repeats, metrics: Metrics
+        self,
+        service: TranslationService,
+        middleware: Middleware,
+        responses: ResponseCache,
+        metrics: Metrics,
     ) -> None:
         self.health = health.aio.HealthServicer()
         self._service = service
-        self._reception = reception
-        self._repeats = repeats
+        self._middleware = middleware
+        self._responses = responses
         self._metrics = metrics
         self._has_workers: bool | None = None
 
@@ -88,39 +95,41 @@ class GrpcApi:
             await self.health.set(SERVICE, statuses.SERVING if present else statuses.NOT_SERVING)
 
     def _unary(self, method: str) -> Callable[[bytes, Context], Awaitable[bytes]]:
-        parse, repeats = getattr(api, f"{method}Request").FromString, self._repeats
-        reception = self._reception
+        parse = getattr(api, f"{method}Request").FromString
+        middleware, responses = self._middleware, self._responses
 
-        async def answer(request: bytes, call: Call) -> bytes:
-            started = time.perf_counter()
-            if repeat := repeats.find(call.caller.tenant, method, request):
-                call.caller.spend(repeat.cost)
-                return self._repeated(repeat, started)
+        async def answer(request: bytes, call: RequestContext) -> bytes:
+            started, tenant = time.perf_counter(), call.caller.tenant
+            if cached := responses.get(tenant, method, request):
+                call.caller.spend(cached.cost)
+                return self._send_again(cached, started)
             try:
-                epoch, parsed = repeats.epoch, parse(request)
+                epoch, parsed = responses.epoch, parse(request)
             except DecodeError:
                 raise invalid(
                     "BAD_MESSAGE", "The request is not a valid message; check its encoding."
                 ) from None
-            reply: bytes = (await self._service.answer(method, parsed, call)).SerializeToString()
-            repeats.keep(method, request, reply, call, epoch)
+            served = await self._service.answer(method, parsed, call)
+            reply: bytes = served.value.SerializeToString()
+            response = CachedResponse(reply, served.usage, request_cost(parsed))
+            responses.put(tenant, method, request, response, epoch)
             return reply
 
         async def handler(request: bytes, context: Context) -> bytes:
-            if not (reception.tokens.are_required or reception.watches_all):
+            if not (middleware.tokens.are_required or middleware.watches_all):
                 started = time.perf_counter()  # there is no need to read the metadata
-                if repeat := repeats.find(DEFAULT_TENANT, method, request):
+                if cached := responses.get(DEFAULT_TENANT, method, request):
                     self._metrics.ended(method, StatusCode.OK)
-                    return self._repeated(repeat, started)
-            return await self._attend(method, context, lambda call: answer(request, call))
+                    return self._send_again(cached, started)
+            return await self._handle(method, context, lambda call: answer(request, call))
 
         return handler
 
-    def _repeated(self, repeat: Repeat, started: float) -> bytes:
-        self._metrics.memory_hits.inc(repeat.sentences)
-        for tally in repeat.tallies:
+    def _send_again(self, cached: CachedResponse, started: float) -> bytes:
+        self._metrics.memory_hits.inc(cached.usage.hits)
+        for tally in cached.usage.tallies:
             self._metrics.succeeded(tally, time.perf_counter() - started)
-        return repeat.reply
+        return cached.reply
 
     async def _stream(
         self, requests: AsyncIterator[api.StreamTranslateRequest], context: Context
@@ -130,15 +139,15 @@ class GrpcApi:
         async def paced() -> AsyncIterator[api.StreamTranslateRequest]:
             """A stream waits for its rate limit, and ends if its token is revoked."""
             async for item in requests:
-                if bucket := self._reception.tokens.identify(authorization).bucket:
+                if bucket := self._middleware.tokens.identify(authorization).bucket:
                     await bucket.wait_to_take(cost_of(1, item.ByteSize()))
                 yield item
 
-        async def serve(call: Call) -> None:
+        async def serve(call: RequestContext) -> None:
             async def answer(item: api.StreamTranslateRequest) -> api.StreamTranslateResponse:
-                code, reason, own = StatusCode.OK, "", dataclasses.replace(call, tallies=[])
+                code, reason = StatusCode.OK, ""
                 try:
-                    result = await self._service.stream_text(item, own)
+                    result = await self._service.stream_text(item, call)
                 except RefusalError as refusal:
                     if refusal.retryable:
                         raise
@@ -152,20 +161,20 @@ class GrpcApi:
             except grpc.aio.InternalError:  # a write to a caller who has gone
                 raise asyncio.CancelledError from None
 
-        await self._attend("StreamTranslate", context, serve)
+        await self._handle("StreamTranslate", context, serve)
 
-    async def _attend(
-        self, method: str, context: Context, work: Callable[[Call], Awaitable[Response]]
+    async def _handle(
+        self, method: str, context: Context, work: Callable[[RequestContext], Awaitable[Response]]
     ) -> Response:
         headers, remaining = _headers(context), context.time_remaining()
         deadline = math.inf if remaining is None else time.monotonic() + remaining
-        call, right = self._reception.new_call(headers, deadline), required_right(method)
+        request_id, right = self._middleware.request_id(headers), required_right(method)
         try:
-            return await self._reception.attend(method, right, headers, call, lambda: work(call))
+            return await self._middleware.handle(method, right, headers, request_id, work, deadline)
         except RefusalError as refusal:
             status, reason = _status(refusal), refusal.reason
         # The reason by itself too, for clients that do without google.rpc.
-        extra = ("dragoman-reason", reason), ("x-request-id", call.request_id)
+        extra = ("dragoman-reason", reason), ("x-request-id", request_id)
         await context.abort(status.code, status.details, (*status.trailing_metadata, *extra))
 
 

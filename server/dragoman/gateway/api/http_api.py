@@ -13,8 +13,9 @@ from google.protobuf.message import Message
 from grpc import StatusCode
 
 from dragoman.base.errors import SetupError
-from dragoman.gateway.api.middleware import Call, Reception
+from dragoman.gateway.api.middleware import Middleware
 from dragoman.gateway.api.service import TranslationService, required_right
+from dragoman.gateway.context import RequestContext
 from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.routing.router import Router
 from dragoman.gateway.settings import GatewaySettings
@@ -43,10 +44,12 @@ _PAGE_HEADERS = {
 
 
 class HttpApi:
-    def __init__(self, service: TranslationService, router: Router, reception: Reception) -> None:
+    """Serves LibreTranslate's routes and the web page, through the same service as gRPC."""
+
+    def __init__(self, service: TranslationService, router: Router, middleware: Middleware) -> None:
         self._service = service
         self._router = router
-        self._reception = reception
+        self._middleware = middleware
 
     @contextlib.asynccontextmanager
     async def running(
@@ -87,34 +90,34 @@ class HttpApi:
             await runner.cleanup()
 
     def _handler(
-        self, path: str, answer: Callable[[Fields, Call], Awaitable[object]]
+        self, path: str, answer: Callable[[Fields, RequestContext], Awaitable[object]]
     ) -> Callable[[web.Request], Awaitable[web.Response]]:
-        reception, right = self._reception, required_right(_METHODS.get(path, "Translate"))
+        middleware, right = self._middleware, required_right(_METHODS.get(path, "Translate"))
 
         async def handle(request: web.Request) -> web.Response:
             headers = {name.lower(): value for name, value in request.headers.items()}
-            call, fields = reception.new_call(headers), None
-            if reception.tokens.are_required and "authorization" not in headers:
+            request_id, fields = middleware.request_id(headers), None
+            if middleware.tokens.are_required and "authorization" not in headers:
                 # LibreTranslate's clients send their key in the body. A stranger's must be small.
                 with contextlib.suppress(RefusalError):
                     fields = await _fields(request.clone(client_max_size=_STRANGER_BYTES))
                     if key := fields.get("api_key"):
                         headers["authorization"] = f"Bearer {key}"
 
-            async def work() -> object:
+            async def work(call: RequestContext) -> object:
                 return await answer(await _fields(request) if fields is None else fields, call)
 
             try:
-                body = await reception.attend(f"HTTP {path}", right, headers, call, work)
+                body = await middleware.handle(f"HTTP {path}", right, headers, request_id, work)
                 status = 200
             except RefusalError as refusal:
                 body, status = {"error": str(refusal)}, _STATUSES.get(refusal.code, 500)
-            extra = {"X-Request-Id": call.request_id, **_ADVICE.get(status, {})}
+            extra = {"X-Request-Id": request_id, **_ADVICE.get(status, {})}
             return web.json_response(body, status=status, headers=extra)
 
         return handle
 
-    async def _translate(self, fields: Fields, call: Call) -> object:
+    async def _translate(self, fields: Fields, call: RequestContext) -> object:
         texts, kind = fields.get("q"), _text(fields, "format", "text").lower()
         is_batch = isinstance(texts, list)
         texts = texts if isinstance(texts, list) else [_text(fields, "q")]
@@ -128,7 +131,7 @@ class HttpApi:
         )
         request.options.format = api.FORMAT_HTML if kind == "html" else api.FORMAT_UNSPECIFIED
         request.options.n_best = min(int(extra) + 1, MAX_BEAM_SIZE) if int(extra) else 0
-        results = (await self._service.answer("Translate", request, call)).results
+        results = (await self._service.answer("Translate", request, call)).value.results
         for error in (result.error for result in results if result.HasField("error")):
             raise RefusalError.from_message(error)
         found = [result.translation for result in results]
@@ -139,12 +142,12 @@ class HttpApi:
             body["alternatives"] = [[other.text for other in each.hypotheses[1:]] for each in found]
         return body if is_batch else {key: values[0] for key, values in body.items()}
 
-    async def _detect(self, fields: Fields, call: Call) -> object:
+    async def _detect(self, fields: Fields, call: RequestContext) -> object:
         request = api.DetectLanguageRequest(texts=[_text(fields, "q")])
-        reply = await self._service.answer("DetectLanguage", request, call)
+        reply = (await self._service.answer("DetectLanguage", request, call)).value
         return list(map(_detection, reply.detections))
 
-    async def _suggest(self, fields: Fields, call: Call) -> object:
+    async def _suggest(self, fields: Fields, call: RequestContext) -> object:
         request = api.SubmitFeedbackRequest(
             source_language_code=_text(fields, "source"),
             target_language_code=_text(fields, "target"),
@@ -153,7 +156,7 @@ class HttpApi:
         await self._service.answer("SubmitFeedback", request, call)
         return {"success": True}
 
-    async def _languages(self, fields: Fields, call: Call) -> object:
+    async def _languages(self, fields: Fields, call: RequestContext) -> object:
         call.caller.spend(1)
         targets = self._router.reachable()
         return [
@@ -161,13 +164,15 @@ class HttpApi:
             for code in targets
         ]
 
-    async def _try_text(self, fields: Fields, call: Call) -> object:
+    async def _try_text(self, fields: Fields, call: RequestContext) -> object:
         return await self._timed("Translate", fields, api.TranslateRequest(), call)
 
-    async def _try_query(self, fields: Fields, call: Call) -> object:
+    async def _try_query(self, fields: Fields, call: RequestContext) -> object:
         return await self._timed("TranslateQuery", fields, api.TranslateQueryRequest(), call)
 
-    async def _timed(self, method: str, fields: Fields, request: Message, call: Call) -> object:
+    async def _timed(
+        self, method: str, fields: Fields, request: Message, call: RequestContext
+    ) -> object:
         try:
             json_format.ParseDict({k: v for k, v in fields.items() if k != "api_key"}, request)
         except json_format.ParseError:
@@ -175,7 +180,7 @@ class HttpApi:
                 "BAD_MESSAGE", "The body does not fit the request; see the .proto file."
             ) from None
         started = time.perf_counter()
-        reply = await self._service.answer(method, request, call)
+        reply = (await self._service.answer(method, request, call)).value
         milliseconds = 1000 * (time.perf_counter() - started)
         return json_format.MessageToDict(reply) | {"milliseconds": milliseconds}
 

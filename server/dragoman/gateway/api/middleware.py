@@ -1,4 +1,4 @@
-"""One call, on either port: who makes it, and how it is counted, logged and traced."""
+"""What every call passes through, on either port."""
 
 import asyncio
 import itertools
@@ -8,7 +8,6 @@ import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from grpc import StatusCode
@@ -16,13 +15,14 @@ from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from dragoman.base.request_ids import REQUEST_ID
-from dragoman.gateway.auth.rate_limits import Bucket
-from dragoman.gateway.auth.tokens import ANYONE, Caller, Right, Tokens
+from dragoman.gateway.auth.rate_limits import TokenBucket
+from dragoman.gateway.auth.tokens import ANYONE, Right, Tokens
+from dragoman.gateway.context import RequestContext
 from dragoman.gateway.errors import as_refusal
-from dragoman.gateway.metrics import Metrics, Tally
-from dragoman.v1.translation_pb2 import Engine
+from dragoman.gateway.metrics import Metrics
 
 Value = TypeVar("Value")
+Headers = Mapping[str, Any]
 
 _GIVEN_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
 _FAILURES_LOGGED = 10  # a second, or an overload would also flood the log
@@ -30,58 +30,43 @@ _FAILURES_LOGGED = 10  # a second, or an overload would also flood the log
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class Call:
-    """What the texts of one call share."""
+class Middleware:
+    """Authenticates a call, builds its context, and counts, logs and traces how it ended."""
 
-    deadline: float = math.inf  # on the monotonic clock
-    caller: Caller = ANYONE
-    request_id: str = ""
-    traceparent: str = ""
-    is_traffic: bool = True  # false for the gateway's own measurements
-    # Bound its sentences in flight on each engine, so that no document fills a queue.
-    windows: dict[Engine, asyncio.Semaphore] = field(default_factory=dict)
-    tallies: list[Tally] = field(default_factory=list)
-    sentences: int = 0
-    cost: int = 0  # against a rate limit
-    expires: float = math.inf  # when the first of the cached answers that it used does
-
-
-class Reception:
     def __init__(self, tokens: Tokens, metrics: Metrics, log_all: bool) -> None:
         self.tokens = tokens
         self._metrics = metrics
         self._log_all = log_all
-        self._failures = Bucket(_FAILURES_LOGGED, None)
+        self._failures = TokenBucket(_FAILURES_LOGGED, None)
         self._ids = map(f"{secrets.token_hex(6)}-{{:x}}".format, itertools.count())
         is_traced = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
         self._tracer = trace.get_tracer("dragoman") if is_traced else None
         self.watches_all = log_all or is_traced
 
-    def new_call(self, headers: Mapping[str, Any], deadline: float = math.inf) -> Call:
+    def request_id(self, headers: Headers) -> str:
+        """The caller's own id for the call if it is well formed, or else a new one."""
         given = headers.get("x-request-id")
-        return Call(
-            deadline, request_id=given if given and _GIVEN_ID.fullmatch(given) else next(self._ids)
-        )
+        return given if given and _GIVEN_ID.fullmatch(given) else next(self._ids)
 
-    async def attend(
+    async def handle(
         self,
         method: str,
         right: Right,
-        headers: Mapping[str, Any],
-        call: Call,
-        work: Callable[[], Awaitable[Value]],
+        headers: Headers,
+        request_id: str,
+        work: Callable[[RequestContext], Awaitable[Value]],
+        deadline: float = math.inf,
     ) -> Value:
         """Raises only a RefusalError, so that no exception's own text reaches the caller."""
-        REQUEST_ID.set(call.request_id)
-        started, code, reason = time.perf_counter(), StatusCode.OK, ""
-        span = self._start_span(method, headers, call)
+        REQUEST_ID.set(request_id)
+        started, code, reason, caller = time.perf_counter(), StatusCode.OK, "", ANYONE
+        span = self._start_span(method, headers, request_id)
         try:
-            call.caller = self.tokens.identify(headers.get("authorization", ""))
-            call.caller.require(right)
-            return await work()
+            caller = self.tokens.identify(headers.get("authorization", ""))
+            caller.require(right)
+            return await work(RequestContext(deadline, caller, request_id, _traceparent(span)))
         except asyncio.CancelledError:
-            late = call.deadline - time.monotonic() < 0.005  # the caller's timer fires first
+            late = deadline - time.monotonic() < 0.005  # the caller's timer fires first
             code = StatusCode.DEADLINE_EXCEEDED if late else StatusCode.CANCELLED
             raise
         except Exception as error:
@@ -92,22 +77,16 @@ class Reception:
             self._metrics.ended(method, code, reason)
             failed = code not in (StatusCode.OK, StatusCode.CANCELLED)
             if span or self._log_all or failed:
-                facts = {"status": code.name, "reason": reason, "token": call.caller.name}
+                facts = {"status": code.name, "reason": reason, "token": caller.name}
                 self._report(method, facts, span, failed, time.perf_counter() - started)
 
-    def _start_span(self, method: str, headers: Mapping[str, Any], call: Call) -> trace.Span | None:
+    def _start_span(self, method: str, headers: Headers, request_id: str) -> trace.Span | None:
         if self._tracer is None:
             return None
-        propagator, carrier = TraceContextTextMapPropagator(), dict[str, str]()
-        attributes = {"dragoman.request_id": call.request_id}
-        span = self._tracer.start_span(
-            method, propagator.extract(headers), trace.SpanKind.SERVER, attributes
-        )
-        if not span.is_recording():
-            return None
-        propagator.inject(carrier, trace.set_span_in_context(span))
-        call.traceparent = carrier["traceparent"]
-        return span
+        parent = TraceContextTextMapPropagator().extract(headers)
+        attributes = {"dragoman.request_id": request_id}
+        span = self._tracer.start_span(method, parent, trace.SpanKind.SERVER, attributes)
+        return span if span.is_recording() else None
 
     def _report(
         self, method: str, facts: dict[str, str], span: trace.Span | None, failed: bool, took: float
@@ -121,3 +100,12 @@ class Reception:
             extra["trace_id"] = trace.format_trace_id(span.get_span_context().trace_id)
         if self._log_all or (failed and self._failures.take(1)):
             _log.info("%s ended with %s", method, facts["reason"] or facts["status"], extra=extra)
+
+
+def _traceparent(span: trace.Span | None) -> str:
+    """The header that makes a worker's spans children of this one."""
+    if span is None:
+        return ""
+    carrier: dict[str, str] = {}
+    TraceContextTextMapPropagator().inject(carrier, trace.set_span_in_context(span))
+    return carrier["traceparent"]

@@ -9,27 +9,30 @@ from dragoman.v1.translation_pb2 import Record
 
 
 class Records:
+    """Lists, reads and restores every stored record, whatever its kind or tenant."""
+
     def __init__(self, glossaries: Glossaries, canaries: Canaries) -> None:
         self._glossaries = glossaries
         self._canaries = canaries
 
     async def names(self) -> list[str]:
         """Fails unless all can be read now, so that no backup is silently incomplete."""
-        for mirror in self._glossaries.mirror, self._canaries.baselines:
-            await mirror.refresh()
-            for place in mirror.unreadable:
+        for replica in self._glossaries.replica, self._canaries.baselines:
+            await replica.refresh()
+            if replica.unreadable:
+                place = replica.unreadable[0]
                 message = f"The record {place} is damaged or newer than this gateway; replace it."
                 raise RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
         return [
-            *(f"glossaries/{place}" for place in sorted(self._glossaries.mirror.copies)),
-            *(f"baselines/{place}" for place in sorted(self._canaries.baselines.copies)),
+            *(f"glossaries/{place}" for place in sorted(self._glossaries.replica.records)),
+            *(f"baselines/{place}" for place in sorted(self._canaries.baselines.records)),
         ]
 
     def get(self, name: str) -> Record:
         kind, _, place = name.partition("/")
-        if kind == "glossaries" and (glossary := self._glossaries.mirror.copies.get(place)):
+        if kind == "glossaries" and (glossary := self._glossaries.replica.records.get(place)):
             return Record(tenant=owner_of(place), glossary=glossary.message)
-        if kind == "baselines" and (baseline := self._canaries.baselines.copies.get(place)):
+        if kind == "baselines" and (baseline := self._canaries.baselines.records.get(place)):
             return Record(baseline=baseline.message)
         message = f"There is no record {quoted(name)}; list them again."
         raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_RECORD", message)

@@ -5,61 +5,59 @@ reply lasts no longer than the cached sentences in it, and all go when models, g
 cache change.
 """
 
+import math
 import time
 from typing import NamedTuple
 
-from dragoman.gateway.api.middleware import Call
-from dragoman.gateway.metrics import Tally
+from dragoman.gateway.usage import Usage
 
 _MOST_BYTES = 4096  # of a request with its reply
 _SHARE = 0.125  # of the memory cache's size, in addition to it
-_OVERHEAD = 600
+_OVERHEAD = 600  # bytes of Python objects around each entry
 
 
-class Repeat(NamedTuple):
+class CachedResponse(NamedTuple):
+    """An encoded reply, with what must be counted again each time that it is sent."""
+
     reply: bytes
-    expires: float
-    tallies: list[Tally]
-    sentences: int
+    usage: Usage
     cost: int  # against a rate limit
 
 
-class Repeats:
+class ResponseCache:
+    """Keeps encoded replies by tenant, method and encoded request. When full, it starts afresh."""
+
     def __init__(self, cache_bytes: int) -> None:
-        self.epoch = 0
+        self.epoch = 0  # counts the times that it was cleared
         self._budget = cache_bytes * _SHARE
         self._used = 0
-        self._replies: dict[tuple[str, str, bytes], Repeat] = {}
-        self._first_expiry = float("inf")
+        self._responses: dict[tuple[str, str, bytes], CachedResponse] = {}
+        self._first_expiry = math.inf
 
-    def find(self, tenant: str, method: str, request: bytes) -> Repeat | None:
-        repeat = (
-            self._replies.get((tenant, method, request)) if len(request) < _MOST_BYTES else None
-        )
-        return repeat if repeat and repeat.expires > time.time() else None
+    def get(self, tenant: str, method: str, request: bytes) -> CachedResponse | None:
+        if len(request) >= _MOST_BYTES:
+            return None
+        response = self._responses.get((tenant, method, request))
+        return response if response and response.usage.expires > time.time() else None
 
-    def keep(self, method: str, request: bytes, reply: bytes, call: Call, epoch: int) -> None:
-        """`epoch` is as it was when the call began. When full, it starts afresh."""
-        size = len(request) + len(reply)
-        if (
-            call.tallies
-            and call.sentences
-            and call.expires
-            and size < _MOST_BYTES
-            and epoch == self.epoch
-        ):
-            if self._used + size + _OVERHEAD > self._budget:
-                self.forget()
-            repeat = Repeat(reply, call.expires, call.tallies, call.sentences, call.cost)
-            self._replies[call.caller.tenant, method, request] = repeat
-            self._used += size + _OVERHEAD
-            self._first_expiry = min(self._first_expiry, call.expires)
+    def put(
+        self, tenant: str, method: str, request: bytes, response: CachedResponse, epoch: int
+    ) -> None:
+        """`epoch` is as it was when the call began, so a reply from before a change is not kept."""
+        size = len(request) + len(response.reply)
+        if not response.usage.is_repeatable or size >= _MOST_BYTES or epoch != self.epoch:
+            return
+        if self._used + size + _OVERHEAD > self._budget:
+            self.clear()
+        self._responses[tenant, method, request] = response
+        self._used += size + _OVERHEAD
+        self._first_expiry = min(self._first_expiry, response.usage.expires)
 
-    def tidy(self) -> None:
+    def drop_expired(self) -> None:
         if self._first_expiry <= time.time():
-            self.forget()
+            self.clear()
 
-    def forget(self) -> None:
-        self._replies.clear()
-        self._used, self._first_expiry = 0, float("inf")
+    def clear(self) -> None:
+        self._responses.clear()
+        self._used, self._first_expiry = 0, math.inf
         self.epoch += 1

@@ -18,12 +18,12 @@ _STALE_SECONDS = 5.0
 
 
 def cost_of(texts: int, size: int) -> int:
-    """Of a request with that many texts and bytes."""
+    """What a request with that many texts and bytes takes from a bucket."""
     return max(texts, 1) + size // _BYTES_PER_TEXT
 
 
-class Bucket:
-    """It lends: a call may cost more than is left, or none above the burst could ever pass."""
+class TokenBucket:
+    """A token bucket that may go into debt, so that a call larger than the burst can still pass."""
 
     def __init__(self, rate: float, burst: float | None) -> None:
         self._rate = rate
@@ -59,7 +59,7 @@ class Bucket:
         self._filled = now
 
 
-async def share_spending(redis: Any, buckets: Mapping[str, Bucket]) -> None:
+async def share_spending(redis: Any, buckets: Mapping[str, TokenBucket]) -> None:
     if not buckets:
         return
     pipeline, spent = redis.pipeline(transaction=False), []

@@ -11,6 +11,8 @@ from dragoman.gateway.settings import GatewaySettings
 
 
 class Certificates:
+    """Holds the current certificate, key and client authority, for gRPC and for HTTP."""
+
     def __init__(self, cert: Path, key: Path, client_ca: Path | None) -> None:
         self._paths = cert, key, client_ca
         self._contents: list[bytes | None] = []

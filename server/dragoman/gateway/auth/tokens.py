@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationErro
 
 from dragoman.base.errors import SetupError
 from dragoman.files.toml import bad_setting, read_toml
-from dragoman.gateway.auth.rate_limits import Bucket
+from dragoman.gateway.auth.rate_limits import TokenBucket
 from dragoman.gateway.auth.reloading import reloader
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings, Name
@@ -24,6 +24,8 @@ _SHORTEST_SECRET = 16
 
 
 class Token(BaseModel):
+    """One entry of the tokens file: a secret, with its tenant, right and rate limit."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: Name
@@ -56,10 +58,12 @@ class _TokensFile(BaseModel):
 
 @dataclass(frozen=True)
 class Caller:
+    """Whoever made a call, as its token identifies them."""
+
     name: str = ""
     tenant: str = DEFAULT_TENANT
     right: Right = "admin"
-    bucket: Bucket | None = None
+    bucket: TokenBucket | None = None
 
     def require(self, right: Right) -> None:
         if _RANKS[self.right] < _RANKS[right]:
@@ -76,11 +80,13 @@ ANYONE = Caller()
 
 
 class Tokens:
-    """With no file, anyone may do anything."""
+    """Identifies callers by the tokens file, which it reloads. With no file, anyone may do
+    anything.
+    """
 
     def __init__(self, path: Path | None) -> None:
         self.are_required = path is not None
-        self.buckets: dict[str, Bucket] = {}  # by the token's name
+        self.buckets: dict[str, TokenBucket] = {}  # by the token's name
         self._path = path
         self._callers: dict[bytes, Caller] = {}  # by digest, so a lookup's time tells nothing
         self._tokens: list[Token] = []
@@ -108,7 +114,7 @@ class Tokens:
             kept = {each.name for each in set(tokens) & set(self._tokens)}
             self._tokens = tokens
             self.buckets = {
-                t.name: self.buckets[t.name] if t.name in kept else Bucket(t.rate, t.burst)
+                t.name: self.buckets[t.name] if t.name in kept else TokenBucket(t.rate, t.burst)
                 for t in tokens
                 if t.rate
             }

@@ -1,14 +1,12 @@
 """The cache tier that gateways share. When it fails, it is a miss."""
 
-import hashlib
-import json
 import logging
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from dragoman.gateway.routing.plan import Recipe
+from dragoman.gateway.cache.keys import CacheKey
 from dragoman.jobs.queue import QueueDownError
 from dragoman.jobs.redis_connection import (
     as_queue_down,
@@ -17,8 +15,6 @@ from dragoman.jobs.redis_connection import (
     is_cluster,
     memory_reports,
 )
-
-Key = tuple[Recipe, str]
 
 _ENTRY = "dragoman:cache:entry:"
 _INDEX = "dragoman:cache:index"  # the entries by age, to bound their number on any Redis
@@ -32,6 +28,8 @@ _log = logging.getLogger(__name__)
 
 
 class RedisCache:
+    """Keeps encoded entries in Redis, up to a number of them and for a time."""
+
     def __init__(self, url: str, max_entries: int, ttl: float, shares_server: bool) -> None:
         """On the queue's server it gives way before memory runs out, so nothing else is evicted."""
         self._shares_server = shares_server
@@ -41,7 +39,7 @@ class RedisCache:
         self._ttl = ttl
         self._resting_until = 0.0
 
-    async def get(self, keys: Sequence[Key]) -> Sequence[bytes | None]:
+    async def get(self, keys: Sequence[CacheKey]) -> Sequence[bytes | None]:
         found: Sequence[bytes | None] = [None] * len(keys)
         if keys and self._max_entries and self._available:
             with self._failure_as_miss():
@@ -49,7 +47,7 @@ class RedisCache:
                 found = await get([_entry_key(key) for key in keys])
         return found
 
-    async def put(self, entries: Mapping[Key, bytes]) -> None:
+    async def put(self, entries: Mapping[CacheKey, bytes]) -> None:
         if self._crowded or not (self._max_entries and self._available):
             return
         now, milliseconds = time.time(), max(round(self._ttl * 1000), 1)
@@ -112,5 +110,5 @@ class RedisCache:
             self._resting_until = time.monotonic() + _REST_SECONDS
 
 
-def _entry_key(key: Key) -> str:
-    return _ENTRY + hashlib.sha256(json.dumps(key).encode()).hexdigest()
+def _entry_key(key: CacheKey) -> str:
+    return _ENTRY + key.digest()

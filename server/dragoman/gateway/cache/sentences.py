@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from cachetools import TLRUCache
 
-from dragoman.gateway.cache.redis_tier import Key, RedisCache
+from dragoman.gateway.cache.keys import CacheKey
+from dragoman.gateway.cache.redis_tier import RedisCache
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.jobs.job_pb2 import CacheEntry, Output
@@ -16,45 +17,54 @@ _ENTRY_OVERHEAD = 600  # bytes of Python objects around each entry
 
 
 class Answer(NamedTuple):
+    """A worker's output for one sentence, and whether a cache supplied it."""
+
     output: Output
     cached: bool
     expires: float = 0.0  # if it came from this process's cache
 
 
-class Cache:
+class _Entry(NamedTuple):
+    encoded: bytes  # a CacheEntry
+    expires: float
+    size: int
+
+
+class SentenceCache:
+    """Two tiers of translated sentences: this process's memory, and Redis behind it."""
+
     def __init__(
         self, settings: GatewaySettings, shared: RedisCache | None, metrics: Metrics
     ) -> None:
         self._ttl = settings.cache_ttl_seconds
         self._shared = shared
         self._metrics = metrics
-        # An entry is its encoded CacheEntry, when it expires, and its size.
-        self._memory: TLRUCache[Key, tuple[bytes, float, int]] = TLRUCache(
+        self._memory: TLRUCache[CacheKey, _Entry] = TLRUCache(
             settings.cache_memory_bytes,
-            ttu=lambda _key, entry, _now: entry[1],
+            ttu=lambda _key, entry, _now: entry.expires,
             timer=time.time,
-            getsizeof=lambda entry: entry[2],
+            getsizeof=lambda entry: entry.size,
         )
-        self._unwritten: dict[Key, bytes] = {}
+        self._unwritten: dict[CacheKey, bytes] = {}
         self._written_to = asyncio.Event()
         self._generation: bytes | None = None
         self.on_purge: list[Callable[[], None]] = []
 
-    def recall(self, key: Key) -> Answer | None:
-        """From this process."""
+    def recall(self, key: CacheKey) -> Answer | None:
+        """Looks in this process's memory."""
         try:
-            encoded, expires, _ = self._memory[key]
+            entry = self._memory[key]
         except KeyError:
             self._metrics.memory_misses.inc()
             return None
         self._metrics.memory_hits.inc()
-        return Answer(CacheEntry.FromString(encoded).output, True, expires)
+        return Answer(CacheEntry.FromString(entry.encoded).output, True, entry.expires)
 
-    def holds(self, key: Key) -> bool:
+    def holds(self, key: CacheKey) -> bool:
         return key in self._memory
 
-    async def fetch(self, keys: Sequence[Key]) -> dict[Key, Output]:
-        """From Redis."""
+    async def fetch(self, keys: Sequence[CacheKey]) -> dict[CacheKey, Output]:
+        """Looks in Redis, and keeps in memory what it finds."""
         if self._shared is None:
             return {}
         found = {}
@@ -67,7 +77,7 @@ class Cache:
         self._metrics.redis_misses.inc(len(keys) - len(found))
         return found
 
-    def store(self, key: Key, output: Output) -> None:
+    def store(self, key: CacheKey, output: Output) -> None:
         expires = time.time() + self._ttl
         encoded = CacheEntry(output=output, expires=expires).SerializeToString()
         self._keep(key, encoded, expires)
@@ -107,10 +117,10 @@ class Cache:
         if entries and self._shared:
             await self._shared.put(entries)
 
-    def _keep(self, key: Key, encoded: bytes, expires: float) -> None:
-        size = len(encoded) + key[1].__sizeof__() + len(key[0].context) + _ENTRY_OVERHEAD
+    def _keep(self, key: CacheKey, encoded: bytes, expires: float) -> None:
+        size = len(encoded) + key.sentence.__sizeof__() + len(key.spec.context) + _ENTRY_OVERHEAD
         if size <= self._memory.maxsize:
-            self._memory[key] = encoded, expires, size
+            self._memory[key] = _Entry(encoded, expires, size)
 
     def _forget(self) -> None:
         self._memory.clear()

@@ -14,8 +14,8 @@ _MEMORY_SECONDS = 1.0  # of the rate of replies
 _CALM_SECONDS = 2.0  # with no miss and no refusal, after which all are admitted again
 
 
-class Congestion:
-    """Of one queue."""
+class AdmissionControl:
+    """Decides whether one queue can answer another job in time, from its recent replies."""
 
     def __init__(self) -> None:
         self._unanswered = 0

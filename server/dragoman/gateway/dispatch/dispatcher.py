@@ -1,4 +1,4 @@
-"""Gets sentences translated: from the shared cache or a worker, once however many callers ask.
+"""Single flight: a sentence is fetched from Redis or a worker once, however many callers ask.
 
 Callers only hold futures. All queue traffic runs in tasks of the gateway's own, so a caller who
 gives up disturbs nobody else; when the last one has, the job is withdrawn.
@@ -17,14 +17,15 @@ from functools import partial
 from cachetools import TTLCache
 from grpc import StatusCode
 
-from dragoman.gateway.api.middleware import Call
-from dragoman.gateway.cache.redis_tier import Key
-from dragoman.gateway.cache.sentences import Answer, Cache
-from dragoman.gateway.dispatch.admission import Congestion
+from dragoman.gateway.cache.keys import CacheKey
+from dragoman.gateway.cache.sentences import Answer, SentenceCache
+from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.admission import AdmissionControl
 from dragoman.gateway.errors import RefusalError, no_workers, redis_down
 from dragoman.gateway.metrics import Metrics
-from dragoman.gateway.routing.plan import Order
-from dragoman.gateway.routing.router import Route, Router
+from dragoman.gateway.routing.live_models import LiveModels, ModelId
+from dragoman.gateway.routing.plan import Plan
+from dragoman.gateway.routing.router import Route
 from dragoman.jobs.job_pb2 import FAILURE_EXPIRED, FAILURE_KILLS_WORKERS, Job, Reply
 from dragoman.jobs.queue import Producer, QueueDownError, QueueName
 from dragoman.v1.translation_pb2 import PRIORITY_INTERACTIVE, Priority
@@ -41,11 +42,13 @@ Outcome = Answer | RefusalError
 
 @dataclass(eq=False)
 class _Flight:
-    key: Key
+    """One sentence on its way, and the callers who wait for it."""
+
+    key: CacheKey
     store: bool
     priority: Priority
     deadline: float
-    origin: Call
+    origin: RequestContext
     waiters: set[asyncio.Future[Outcome]] = field(default_factory=set)
     job_id: str = ""  # of its submission, if it has one
     receipt: str = ""
@@ -54,78 +57,87 @@ class _Flight:
 
     @property
     def queue(self) -> QueueName:
-        route = self.key[0].route
+        route = self.key.spec.route
         return QueueName(route.model, route.version, self.priority)
 
 
 @dataclass
-class _Line:
+class _Backlog:
     """This gateway's jobs in one queue, oldest first."""
 
     flights: dict[_Flight, None] = field(default_factory=dict)
-    congestion: Congestion = field(default_factory=Congestion)
+    admission: AdmissionControl = field(default_factory=AdmissionControl)
 
 
 class Dispatcher:
+    """Submits jobs to the queues, hands each reply to its callers, and recovers lost jobs."""
+
     def __init__(
-        self, producer: Producer, cache: Cache, router: Router, metrics: Metrics, max_depth: int
+        self,
+        producer: Producer,
+        cache: SentenceCache,
+        models: LiveModels,
+        metrics: Metrics,
+        max_depth: int,
     ) -> None:
         self._producer = producer
         self._cache = cache
-        self._router = router
+        self._models = models
         self._metrics = metrics
         self._max_depth = max_depth
-        self._flights: dict[tuple[Key, bool], _Flight] = {}
+        self._flights: dict[tuple[CacheKey, bool], _Flight] = {}
         self._submitted: dict[str, _Flight] = {}
         self._unsent: dict[_Flight, None] = {}
         self._unwanted: defaultdict[QueueName, list[str]] = defaultdict(list)
         self._pending = asyncio.Event()
         self._queue_is_down = False
         self._numbers = itertools.count()
-        self._lines: defaultdict[QueueName, _Line] = defaultdict(_Line)
+        self._backlogs: defaultdict[QueueName, _Backlog] = defaultdict(_Backlog)
         self._deadly: TTLCache[tuple[Route, str], bool] = TTLCache(_DEADLY, _DEADLY_SECONDS)
 
-    def request(self, order: Order, sentence: str, call: Call) -> asyncio.Future[Outcome]:
+    def request(self, plan: Plan, sentence: str, call: RequestContext) -> asyncio.Future[Outcome]:
         """Cancel the future to give up."""
-        key = order.recipe, sentence
-        flight = self._flights.get((key, order.store))
+        key = CacheKey(plan.spec, sentence)
+        flight = self._flights.get((key, plan.store))
         if flight is None:
-            flight = _Flight(key, order.store, order.priority, call.deadline, call)
-            self._flights[key, order.store] = flight
+            flight = _Flight(key, plan.store, plan.priority, call.deadline, call)
+            self._flights[key, plan.store] = flight
             self._send(flight)
         else:
             self._metrics.joined.inc()
             flight.deadline = max(flight.deadline, call.deadline)
-            if order.priority == PRIORITY_INTERACTIVE != flight.priority:
+            if plan.priority == PRIORITY_INTERACTIVE and flight.priority != PRIORITY_INTERACTIVE:
                 self._unsubmit(flight)
-                flight.priority = order.priority  # a query must not wait behind bulk work
+                flight.priority = plan.priority  # a query must not wait behind bulk work
                 self._send(flight)
         waiter = asyncio.get_running_loop().create_future()
         flight.waiters.add(waiter)
         waiter.add_done_callback(partial(self._leave, flight))
         return waiter
 
-    def review(self, queue_is_down: bool) -> None:
+    def fail_abandoned(self, queue_is_down: bool) -> None:
         """After a survey: fails what nobody will answer."""
         self._queue_is_down = queue_is_down
-        for queue, line in list(self._lines.items()):
+        for queue, backlog in list(self._backlogs.items()):
             if self._is_abandoned(queue):
-                for flight in list(line.flights):
-                    self._land(flight, self._outage(queue))
-                del self._lines[queue]
+                for flight in list(backlog.flights):
+                    self._complete(flight, self._outage(queue))
+                del self._backlogs[queue]
 
-    async def audit(self) -> None:
+    async def resubmit_lost(self) -> None:
         """Submits again the jobs that Redis lost, or whose replies it did.
 
         A job must be missing twice running, since the first time its reply may be on its way.
         """
-        for queue, line in list(self._lines.items()):
-            flights = list(itertools.islice(line.flights, _AUDITED))
+        for queue, backlog in list(self._backlogs.items()):
+            flights = list(itertools.islice(backlog.flights, _AUDITED))
             if any(flight.missing for flight in flights):
-                flights = list(line.flights)
+                flights = list(backlog.flights)
             due = time.monotonic() - _AUDIT_SECONDS
             old = {f.receipt: f for f in flights if f.receipt and f.sent < due}
-            for receipt in await self._producer.missing(queue, list(old)) if old else ():
+            if not old:
+                continue
+            for receipt in await self._producer.missing(queue, list(old)):
                 if (flight := old[receipt]).receipt == receipt:
                     if flight.missing:
                         flight.receipt = ""
@@ -146,9 +158,9 @@ class Dispatcher:
                 if flight not in self._unsent:  # its callers left meanwhile
                     continue
                 if flight.store and flight.key in cached:
-                    self._land(flight, Answer(cached[flight.key], cached=True))
+                    self._complete(flight, Answer(cached[flight.key], cached=True))
                 elif refusal := self._refusal(flight, admitted):
-                    self._land(flight, refusal)
+                    self._complete(flight, refusal)
                 else:
                     by_queue[flight.queue].append(self._new_job(flight))
             for queue, jobs in by_queue.items():
@@ -174,40 +186,41 @@ class Dispatcher:
         queue = flight.queue
         if self._is_abandoned(queue):
             return self._outage(queue)
-        if (flight.key[0].route, flight.key[1]) in self._deadly:
+        if (flight.key.spec.route, flight.key.sentence) in self._deadly:
             return _engine_failed()
         if (case := (queue, flight.deadline)) not in admitted:
             seconds_left = flight.deadline - time.monotonic()
-            admitted[case] = self._lines[queue].congestion.admits(seconds_left)
+            admitted[case] = self._backlogs[queue].admission.admits(seconds_left)
         if not admitted[case]:
             return _queue_full(f"The queue for {queue.model} is too long for this deadline")
         return None
 
     def _is_abandoned(self, queue: QueueName) -> bool:
-        return self._router.seconds_unseen(queue.model, queue.version) > _GRACE_SECONDS
+        last_seen = self._models.last_seen(ModelId(queue.model, queue.version))
+        return time.monotonic() - last_seen > _GRACE_SECONDS
 
     def _outage(self, queue: QueueName) -> RefusalError:
         return redis_down() if self._queue_is_down else no_workers(queue.model)
 
     def _new_job(self, flight: _Flight) -> Job:
-        (_, route, beam_size, n_best, task, context), sentence = flight.key
+        spec = flight.key.spec
         del self._unsent[flight]
         flight.job_id, flight.sent = f"{self._producer.id}-{next(self._numbers)}", time.monotonic()
-        line = self._lines[flight.queue]
-        line.flights[flight] = None
-        line.congestion.joined()
+        backlog = self._backlogs[flight.queue]
+        backlog.flights[flight] = None
+        backlog.admission.joined()
         self._submitted[flight.job_id] = flight
         return Job(
             id=flight.job_id,
             gateway=self._producer.id,
             seconds_to_live=min(flight.deadline - flight.sent, _LONGEST_LIFE),
-            text=sentence,
-            source_language_code=route.source,
-            target_language_code=route.target,
-            beam_size=beam_size,
-            n_best=n_best,
-            task=task,
-            context=base64.b64decode(context) if context else None,
+            text=flight.key.sentence,
+            source_language_code=spec.route.source,
+            target_language_code=spec.route.target,
+            beam_size=spec.beam_size,
+            n_best=spec.n_best,
+            task=spec.task,
+            context=base64.b64decode(spec.context) if spec.context else None,
             request_id=flight.origin.request_id,
             traceparent=flight.origin.traceparent,
         )
@@ -224,7 +237,7 @@ class Dispatcher:
             if flight and receipt:
                 flight.receipt = receipt
             elif flight:
-                self._land(flight, refusal)
+                self._complete(flight, refusal)
             elif receipt:
                 self._withdraw(queue, receipt)
 
@@ -236,14 +249,14 @@ class Dispatcher:
         self._unsubmit(flight, answered=reply.failure != FAILURE_EXPIRED)
         if reply.HasField("output"):
             if flight.origin.is_traffic:
-                self._metrics.translated(flight.key[0].route, reply)
+                self._metrics.translated(flight.key.spec.route, reply)
             if flight.store:
                 self._cache.store(flight.key, reply.output)
-            self._land(flight, Answer(reply.output, cached=False))
+            self._complete(flight, Answer(reply.output, cached=False))
         elif reply.failure != FAILURE_EXPIRED:
             if reply.failure == FAILURE_KILLS_WORKERS:
-                self._deadly[flight.key[0].route, flight.key[1]] = True
-            self._land(flight, _engine_failed())
+                self._deadly[flight.key.spec.route, flight.key.sentence] = True
+            self._complete(flight, _engine_failed())
         elif flight.deadline > time.monotonic():  # a later caller has longer
             self._send(flight)
         # Otherwise every caller's deadline has passed, and gRPC is about to cancel them.
@@ -259,7 +272,7 @@ class Dispatcher:
             if not flight.waiters:
                 self._forget(flight)
 
-    def _land(self, flight: _Flight, outcome: Outcome) -> None:
+    def _complete(self, flight: _Flight, outcome: Outcome) -> None:
         self._forget(flight)
         while flight.waiters:
             if not (waiter := flight.waiters.pop()).done():
@@ -272,10 +285,10 @@ class Dispatcher:
 
     def _unsubmit(self, flight: _Flight, answered: bool = False) -> None:
         if self._submitted.pop(flight.job_id, None):
-            line = self._lines[flight.queue]
-            del line.flights[flight]
+            backlog = self._backlogs[flight.queue]
+            del backlog.flights[flight]
             over_half = 2 * time.monotonic() > flight.sent + flight.deadline
-            line.congestion.left(answered, late=over_half and not answered)
+            backlog.admission.left(answered, late=over_half and not answered)
         if flight.receipt:
             self._withdraw(flight.queue, flight.receipt)
         flight.job_id, flight.receipt, flight.missing = "", "", False

@@ -1,120 +1,128 @@
-"""Gets the sentences of some texts translated: from the cache, a pool, its stand-in or a pivot."""
+"""Gets the sentences of some texts translated, by following a plan."""
 
 import asyncio
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
-from dragoman.gateway.api.middleware import Call
-from dragoman.gateway.cache.sentences import Answer, Cache
+from dragoman.gateway.cache.keys import CacheKey
+from dragoman.gateway.cache.sentences import Answer, SentenceCache
+from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.backfill import Backfill
 from dragoman.gateway.dispatch.dispatcher import Dispatcher, Outcome
-from dragoman.gateway.dispatch.hedging import Backfill, Work, prefer
+from dragoman.gateway.dispatch.hedging import Attempt, hedge
 from dragoman.gateway.errors import RefusalError
-from dragoman.gateway.routing.plan import Order
-from dragoman.gateway.routing.router import Route, Router
+from dragoman.gateway.routing.live_models import LiveModels
+from dragoman.gateway.routing.plan import Plan
+from dragoman.gateway.usage import Served, Usage
 from dragoman.jobs.job_pb2 import Output
 from dragoman.sentence.links import linked, spans_of
+from dragoman.v1.translation_pb2 import Engine
 
 Outcomes = dict[str, Outcome]  # by sentence
+Sentences = Sequence[str]  # of one text
 
 
 class Resolved(NamedTuple):
-    """For one text. One engine answers all its sentences."""
+    """The outcomes for one text. On each leg, one model answers all of its sentences."""
 
-    outcomes: Outcomes
-    routes: tuple[Route, ...]  # two, through a pivot
+    outcomes: Outcomes  # it may hold other texts' sentences too
+    legs: tuple[Plan, ...]  # the plans that answered: two, through a pivot
     fallback: bool = False
+
+    @property
+    def plainest_leg(self) -> Plan:
+        """The leg that a result is credited to: a fallback model's, if one took part."""
+        return max(self.legs, key=lambda leg: leg.capabilities.fallback)
 
 
 class Resolver:
+    """Tries the memory cache and then the dispatcher, hedges with a fallback, and joins pivots."""
+
     def __init__(
-        self, cache: Cache, dispatcher: Dispatcher, router: Router, backfill: Backfill, window: int
+        self,
+        cache: SentenceCache,
+        dispatcher: Dispatcher,
+        models: LiveModels,
+        backfill: Backfill,
+        window: int,
     ) -> None:
+        """A call has at most `window` sentences in flight to an engine, so it fills no queue."""
         self._cache = cache
         self._dispatcher = dispatcher
-        self._router = router
+        self._models = models
         self._backfill = backfill
         self._window = window
+        self._windows = WeakValueDictionary[tuple[RequestContext, Engine], asyncio.Semaphore]()
 
     async def resolve(
-        self, order: Order, texts: Sequence[Sequence[str]], call: Call
-    ) -> list[Resolved]:
-        """Each text is given as its sentences."""
-        first = await self._one_leg(order, texts, call)
-        if order.onward is None:
+        self, plan: Plan, texts: Sequence[Sentences], call: RequestContext
+    ) -> Served[list[Resolved]]:
+        first = await self._one_leg(plan, texts, call)
+        if plan.second_leg is None:
             return first
-        middles = [
-            {
-                s: o.output.hypotheses[0].text
-                for s in text
-                if isinstance(o := leg.outcomes[s], Answer)
-            }
-            for text, leg in zip(texts, first, strict=True)
-        ]
-        second = await self._one_leg(order.onward, [list(each.values()) for each in middles], call)
-        return [
-            Resolved(
-                {
-                    s: _chained(a.outcomes[s], b.outcomes[middle[s]])
-                    if s in middle
-                    else a.outcomes[s]
-                    for s in text
-                },
-                a.routes + b.routes,
-                a.fallback or b.fallback,
-            )
-            for text, middle, a, b in zip(texts, middles, first, second, strict=True)
-        ]
+        middles = list(map(_best_translations, texts, first.value))
+        second = await self._one_leg(plan.second_leg, [list(m.values()) for m in middles], call)
+        joined = []
+        for text, middle, inward, onward in zip(
+            texts, middles, first.value, second.value, strict=True
+        ):
+            outcomes = {sentence: inward.outcomes[sentence] for sentence in text}
+            for sentence, pivoted in middle.items():
+                outcomes[sentence] = _chained(outcomes[sentence], onward.outcomes[pivoted])
+            fallback = inward.fallback or onward.fallback
+            joined.append(Resolved(outcomes, inward.legs + onward.legs, fallback))
+        return Served(joined, first.usage.plus(second.usage))
 
     async def _one_leg(
-        self, order: Order, texts: Sequence[Sequence[str]], call: Call
-    ) -> list[Resolved]:
-        usual = Resolved({}, (order.recipe.route,))
-        outcomes, fallback = usual.outcomes, order.fallback
-        if not (misses := self._recall(order, texts, outcomes, call)):
-            return [usual] * len(texts)
-        work = self._dispatch(order, misses, outcomes, call)
+        self, plan: Plan, texts: Sequence[Sentences], call: RequestContext
+    ) -> Served[list[Resolved]]:
+        best = Resolved({}, (plan,))
+        misses, usage = self._recall(plan, texts, best.outcomes)
+        if not misses:
+            return Served([best] * len(texts), usage)
+        attempt, fallback = self._dispatch(plan, misses, best.outcomes, call), plan.fallback
         if fallback is None:
-            await work
-            return [usual] * len(texts)
-        spare = Resolved({}, (fallback.recipe.route,), fallback=True)
+            await attempt
+            return Served([best] * len(texts), usage)
+        spare = Resolved({}, (fallback,), fallback=True)
 
-        def is_complete(text: Sequence[str]) -> bool:
-            return all(sentence in outcomes for sentence in text)
+        def is_complete(text: Sentences) -> bool:
+            return all(sentence in best.outcomes for sentence in text)
 
-        def stand_in() -> Work:
-            wanted = self._recall(
-                fallback, [t for t in texts if not is_complete(t)], spare.outcomes, call
-            )
+        def fall_back() -> Attempt:
+            late = [text for text in texts if not is_complete(text)]
+            wanted, _ = self._recall(fallback, late, spare.outcomes)
             return self._dispatch(fallback, wanted, spare.outcomes, call)
 
-        await prefer(work, stand_in, call.deadline, not self._router.is_live(order.recipe.route))
-        self._backfill.owe(order, (sentence for sentence in misses if sentence not in outcomes))
-        return [usual if is_complete(text) else spare for text in texts]
+        is_down = not self._models.is_live(plan.spec.route.model_id)
+        await hedge(attempt, fall_back, call.deadline, hopeless=is_down)
+        self._backfill.add(plan, [each for each in misses if each not in best.outcomes])
+        return Served([best if is_complete(text) else spare for text in texts], usage)
 
     def _recall(
-        self, order: Order, texts: Sequence[Sequence[str]], outcomes: Outcomes, call: Call
-    ) -> list[str]:
-        """Adds the sentences that this process has cached, and gives the others."""
-        misses = {}
-        for text in texts:
-            for sentence in text:
-                if sentence in outcomes or sentence in misses:
-                    continue
-                answer = self._cache.recall((order.recipe, sentence)) if order.store else None
-                call.sentences += 1
-                call.expires = min(call.expires, answer.expires if answer else 0)
-                if answer is None:
-                    misses[sentence] = True
-                else:
-                    outcomes[sentence] = answer
-        return list(misses)
+        self, plan: Plan, texts: Iterable[Sentences], outcomes: Outcomes
+    ) -> tuple[list[str], Usage]:
+        """Adds to `outcomes` the sentences that this process has cached, and gives the others."""
+        misses, expires = [], math.inf
+        for sentence in dict.fromkeys([sentence for text in texts for sentence in text]):
+            answer = self._cache.recall(CacheKey(plan.spec, sentence)) if plan.store else None
+            if answer is None:
+                misses.append(sentence)
+            else:
+                outcomes[sentence] = answer
+                expires = min(expires, answer.expires)
+        return misses, Usage(hits=len(outcomes), misses=len(misses), expires=expires)
 
     async def _dispatch(
-        self, order: Order, sentences: Sequence[str], outcomes: Outcomes, call: Call
+        self, plan: Plan, sentences: Sequence[str], outcomes: Outcomes, call: RequestContext
     ) -> None:
         """Adds outcomes as they come. Raises a retryable refusal as soon as there is one."""
-        window = call.windows.setdefault(order.recipe.route.engine, asyncio.Semaphore(self._window))
+        window = self._windows.setdefault(
+            (call, plan.spec.route.engine), asyncio.Semaphore(self._window)
+        )
         waiters: list[asyncio.Future[Outcome]] = []
         ended: asyncio.Future[RefusalError | None] = asyncio.get_running_loop().create_future()
         unanswered = len(sentences)
@@ -137,13 +145,19 @@ class Resolver:
                 if ended.done():
                     break
                 await window.acquire()
-                waiters.append(self._dispatcher.request(order, sentence, call))
+                waiters.append(self._dispatcher.request(plan, sentence, call))
                 waiters[-1].add_done_callback(partial(note, sentence))
             if sentences and (refusal := await ended):
                 raise refusal
         finally:
             for waiter in waiters:
                 waiter.cancel()
+
+
+def _best_translations(text: Sentences, resolved: Resolved) -> dict[str, str]:
+    """By sentence, leaving out those that failed."""
+    outcomes = ((sentence, resolved.outcomes[sentence]) for sentence in text)
+    return {s: each.output.hypotheses[0].text for s, each in outcomes if isinstance(each, Answer)}
 
 
 def _chained(first: Outcome, second: Outcome) -> Outcome:

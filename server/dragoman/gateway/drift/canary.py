@@ -1,6 +1,6 @@
 """Runs each reference set through the real workers, and compares the result with a baseline.
 
-One gateway at a time runs a set, and puts the result on a shelf; every gateway exports it. A
+One gateway at a time runs a set, and puts the result in a store; every gateway exports it. A
 baseline belongs to a set, a pair and an engine, and so outlives any model. The first run becomes
 it, and after that only a person can change it.
 """
@@ -18,22 +18,23 @@ from typing import Any, NamedTuple
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry
 
-from dragoman.gateway.api.middleware import Call
+from dragoman.base.languages import same_language
+from dragoman.gateway.context import RequestContext
 from dragoman.gateway.drift.canary_metrics import CanaryCollector
 from dragoman.gateway.drift.reference_sets import ReferenceSet
 from dragoman.gateway.drift.scoring import corpus_score, statistics
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.metrics import engine_name
-from dragoman.gateway.routing.router import same_language
+from dragoman.gateway.routing.engines import ENGINES, engine_name
+from dragoman.gateway.routing.plan import Planner
+from dragoman.gateway.routing.router import Router, require_language_code
 from dragoman.gateway.settings import DEFAULT_TENANT, NAME
-from dragoman.gateway.storage.record_store import Shelf
-from dragoman.gateway.storage.replica import Mirror
-from dragoman.gateway.translate.texts import Translator
+from dragoman.gateway.storage.record_store import RecordStore
+from dragoman.gateway.storage.replica import Replica
+from dragoman.gateway.translate.texts import TextTranslator
 from dragoman.jobs.queue import QueueDownError
 from dragoman.jobs.redis_connection import as_queue_down
 from dragoman.v1 import translation_pb2 as api
 
-_ENGINES = api.ENGINE_NEURAL, api.ENGINE_PHRASE
 _AT_ONCE, _BATCH_SECONDS = 64, 600.0  # so that it neither fills a queue nor waits for ever
 _RETRY_SECONDS = 15.0  # doubled after each failure, or one that lasts would keep the workers busy
 _CLAIM_SECONDS = 10
@@ -42,7 +43,7 @@ _REGRESSIONS = 10
 _log = logging.getLogger(__name__)
 
 
-class _Trial(NamedTuple):
+class _Canary(NamedTuple):
     """A reference set and an engine."""
 
     texts: ReferenceSet
@@ -60,23 +61,29 @@ class _Trial(NamedTuple):
 
 
 class Canaries:
+    """Runs each reference set when it is due, and keeps its latest run and its baseline."""
+
     def __init__(
         self,
         sets: Sequence[ReferenceSet],
         period: float,
-        translator: Translator,
-        shelves: tuple[Shelf, Shelf],
+        translator: TextTranslator,
+        router: Router,
+        planner: Planner,
+        baselines: RecordStore,
+        latest_runs: RecordStore,
         redis: Any,
         registry: CollectorRegistry,
     ) -> None:
-        """The shelves are for baselines and for the latest runs."""
-        self.baselines = Mirror(shelves[0], "baseline", api.CanaryRun, lambda _: None)
+        self.baselines = Replica(baselines, "baseline", api.CanaryRun, lambda _: None)
         self.latest: dict[str, api.Canary] = {}
-        self._runs = Mirror(shelves[1], "run", api.CanaryRun, lambda _: None)
-        trials = [_Trial(texts, engine) for texts in sets for engine in _ENGINES]
-        self._trials = {_place(trial.run()): trial for trial in trials}
+        self._runs = Replica(latest_runs, "run", api.CanaryRun, lambda _: None)
+        canaries = [_Canary(texts, engine) for texts in sets for engine in ENGINES]
+        self._canaries = {_place(canary.run()): canary for canary in canaries}
         self._period = period
         self._translator = translator
+        self._router = router
+        self._planner = planner
         self._redis = redis
         self._compared: dict[str, tuple[api.CanaryRun, api.CanaryRun]] = {}
         self._comparing = asyncio.Lock()
@@ -87,30 +94,30 @@ class Canaries:
     async def refresh(self) -> None:
         """Reads what any gateway has stored, and exports it."""
         async with self._comparing:
-            served = [place for place, trial in self._trials.items() if self._version(trial)]
+            served = [place for place, canary in self._canaries.items() if self._version(canary)]
             try:
                 await self.baselines.refresh()
                 await self._runs.refresh()
-                for place, trial in self._trials.items():
-                    await self._compare(place, trial)
+                for place, canary in self._canaries.items():
+                    await self._compare(place, canary)
             finally:
                 self._collector.show(
                     [
-                        self.latest.get(place) or api.Canary(latest=trial.run())
-                        for place, trial in self._trials.items()
+                        self.latest.get(place) or api.Canary(latest=canary.run())
+                        for place, canary in self._canaries.items()
                         if place in served
                     ]
                 )
 
     async def run_those_due(self) -> None:
-        for place, trial in self._trials.items():
+        for place, canary in self._canaries.items():
             until, rest = self._rests.get(place, (0, _RETRY_SECONDS))
             if self._is_due(place) and time.monotonic() > until:
                 try:
                     async with self._claim(place) as claimed:
                         await self.refresh()
                         if claimed and self._is_due(place):
-                            await self._run(place, trial)
+                            await self._run(place, canary)
                             self._rests.pop(place, None)
                 except (RefusalError, QueueDownError, TimeoutError) as error:
                     cause = str(error) or "it timed out"
@@ -118,8 +125,10 @@ class Canaries:
                     self._rests[place] = time.monotonic() + rest, min(2 * rest, self._period)
 
     async def accept(self, request: api.AcceptBaselineRequest) -> list[api.Canary]:
+        require_language_code(request.source_language_code or "en", "source")
+        require_language_code(request.target_language_code or "en", "target")
         await self.refresh()
-        chosen = [p for p, t in self._trials.items() if _matches(request, t) and self._version(t)]
+        chosen = [p for p, t in self._canaries.items() if _matches(request, t) and self._version(t)]
         if not chosen:
             message = "No live model has such a canary; `dragoman admin baseline list` shows them."
             raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_CANARY", message)
@@ -128,44 +137,44 @@ class Canaries:
             raise RefusalError(StatusCode.FAILED_PRECONDITION, "CANARY_NOT_RUN", message)
         before = [self.latest[place] for place in chosen]
         for place in chosen:
-            await self.baselines.put(place, self._runs.copies[place].message)
+            await self.baselines.put(place, self._runs.records[place].message)
         await self.refresh()
         return before
 
     async def restore(self, baseline: api.CanaryRun, validate_only: bool) -> None:
-        trial = self._trials.get(_place(baseline))
+        canary = self._canaries.get(_place(baseline))
         if (
             not re.fullmatch(NAME, baseline.reference_set)
-            or baseline.engine not in _ENGINES
-            or (trial and len(baseline.translations) != len(trial.texts.sentences))
+            or baseline.engine not in ENGINES
+            or (canary and len(baseline.translations) != len(canary.texts.sentences))
         ):
             raise invalid("BAD_MESSAGE", "The baseline is damaged; use another backup.")
         if not validate_only:
             await self.baselines.put(_place(baseline), baseline)
             await self.refresh()
 
-    def _version(self, trial: _Trial) -> str:
-        """Of the model that callers would get now; empty if none."""
-        texts = trial.texts
-        options = api.Options(model=texts.model, engine=trial.engine)
+    def _version(self, canary: _Canary) -> str:
+        """The version of the model that callers would get now, or nothing if there is none."""
+        texts = canary.texts
+        options = api.Options(model=texts.model, engine=canary.engine)
         with contextlib.suppress(RefusalError):
-            order = self._translator.planner.order(
+            plan = self._planner.plan(
                 DEFAULT_TENANT, texts.source, texts.target, options, api.PRIORITY_BULK
             )
-            routes = [leg.recipe.route for leg in (order, order and order.onward) if leg]
-            if all(map(self._translator.router.is_live, routes)):
+            routes = [leg.spec.route for leg in plan.legs] if plan else []
+            if all(map(self._router.is_live, routes)):
                 return "+".join(route.version for route in routes)
         return ""
 
     def _has_new_model(self, place: str) -> bool:
-        run = self._runs.copies.get(place)
-        return run is None or run.message.model_version != self._version(self._trials[place])
+        run = self._runs.records.get(place)
+        return run is None or run.message.model_version != self._version(self._canaries[place])
 
     def _is_due(self, place: str) -> bool:
-        return bool(self._version(self._trials[place])) and (
+        return bool(self._version(self._canaries[place])) and (
             self._has_new_model(place)
-            or place not in self.baselines.copies
-            or self._runs.copies[place].message.end_seconds + self._period < time.time()
+            or place not in self.baselines.records
+            or self._runs.records[place].message.end_seconds + self._period < time.time()
         )
 
     @contextlib.asynccontextmanager
@@ -174,16 +183,16 @@ class Canaries:
         if self._redis is None:
             yield True
             return
-        key = f"dragoman:canary:{place}"
+        lock = self._redis.lock(f"dragoman:canary:{place}", _CLAIM_SECONDS, thread_local=False)
         with as_queue_down():
-            claimed = await self._redis.set(key, 1, nx=True, ex=_CLAIM_SECONDS)
+            claimed = await lock.acquire(blocking=False)
         if not claimed:
             yield False
             return
 
         async def renew() -> None:
             with contextlib.suppress(QueueDownError), as_queue_down():
-                while await self._redis.expire(key, _CLAIM_SECONDS):  # noqa: ASYNC110
+                while await lock.reacquire():  # noqa: ASYNC110
                     await asyncio.sleep(_CLAIM_SECONDS / 4)
 
         renewing = asyncio.create_task(renew())
@@ -191,23 +200,23 @@ class Canaries:
             yield True
         finally:
             renewing.cancel()
-            with contextlib.suppress(QueueDownError), as_queue_down():
-                await self._redis.delete(key)
+            with contextlib.suppress(QueueDownError), as_queue_down():  # it may have lapsed
+                await lock.release()
 
-    async def _run(self, place: str, trial: _Trial) -> None:
+    async def _run(self, place: str, canary: _Canary) -> None:
         if place in self.baselines.unreadable:
             message = "Its baseline is damaged or newer than this gateway; restore a backup."
             raise RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
-        texts, found = trial.texts, []
-        for request in _requests(trial):
+        texts, found = canary.texts, []
+        for request in _requests(canary):
             async with asyncio.timeout(_BATCH_SECONDS):
-                call = Call(request_id=f"canary-{place}", is_traffic=False)
-                found += await self._translator.translate(request, api.PRIORITY_BULK, call)
+                call = RequestContext(request_id=f"canary-{place}", is_traffic=False)
+                found += (await self._translator.translate(request, api.PRIORITY_BULK, call)).value
         models = {(r.translation.model, r.translation.model_version) for r in found} - {("", "")}
         if len(models) > 1:
             return  # the model changed meanwhile, so it is still due
         errors = [result.error for result in found if result.HasField("error")]
-        if errors and (not models or place not in self.baselines.copies):
+        if errors and (not models or place not in self.baselines.records):
             raise RefusalError.from_message(errors[0])
         translations = [result.translation.text for result in found]  # a failure scores nothing
         scores = {
@@ -217,35 +226,35 @@ class Canaries:
             for name in ("bleu", "chrf")
         }
         [(model, version)] = models
-        run = trial.run(model=model, model_version=version, translations=translations, **scores)
+        run = canary.run(model=model, model_version=version, translations=translations, **scores)
         run.end_seconds = time.time()
-        if place not in self.baselines.copies:
+        if place not in self.baselines.records:
             await self.baselines.put(place, run, replace=False)
         await self._runs.put(place, run)
         await self.refresh()
-        name, source, target = trial.texts[:3]
+        name, source, target = texts.name, texts.source, texts.target
         _log.info("Canary %s, %s to %s: %s has BLEU %.1f", name, source, target, model, run.bleu)
 
-    async def _compare(self, place: str, trial: _Trial) -> None:
-        run, baseline = self._runs.copies.get(place), self.baselines.copies.get(place)
+    async def _compare(self, place: str, canary: _Canary) -> None:
+        run, baseline = self._runs.records.get(place), self.baselines.records.get(place)
         if not (run and baseline) or self._compared.get(place) == (run.message, baseline.message):
             return
         from dragoman.quality.drift import Difference, paired_difference, worst_first
 
-        texts, new, old = trial.texts, run.message.translations, baseline.message.translations
-        canary = api.Canary(latest=run.message, baseline=baseline.message)
-        del canary.latest.translations[:], canary.baseline.translations[:]
+        texts, new, old = canary.texts, run.message.translations, baseline.message.translations
+        report = api.Canary(latest=run.message, baseline=baseline.message)
+        del report.latest.translations[:], report.baseline.translations[:]
         difference = Difference(0, 0, 0)
         if new != old:
             rows = [await statistics("bleu", texts.target, t, texts.references) for t in (new, old)]
             difference = await asyncio.to_thread(paired_difference, *rows)
             for i in worst_first(*rows)[:_REGRESSIONS]:
                 source, reference = texts.sentences[i], texts.references[i]
-                canary.regressions.add(
+                report.regressions.add(
                     source=source, reference=reference, baseline=old[i], latest=new[i]
                 )
-        canary.difference, canary.difference_low, canary.difference_high = difference
-        self.latest[place], self._compared[place] = canary, (run.message, baseline.message)
+        report.difference, report.difference_low, report.difference_high = difference
+        self.latest[place], self._compared[place] = report, (run.message, baseline.message)
 
 
 def _place(run: api.CanaryRun) -> str:
@@ -254,22 +263,22 @@ def _place(run: api.CanaryRun) -> str:
     return f"{run.reference_set}.{engine_name(run.engine)}.{hashlib.sha256(facts).hexdigest()[:16]}"
 
 
-def _requests(trial: _Trial) -> Iterator[api.TranslateRequest]:
-    texts = trial.texts
+def _requests(canary: _Canary) -> Iterator[api.TranslateRequest]:
+    texts = canary.texts
     for start in range(0, len(texts.sentences), _AT_ONCE):
         yield api.TranslateRequest(
             texts=texts.sentences[start : start + _AT_ONCE],
             source_language_code=texts.source,
             target_language_code=texts.target,
-            options=api.Options(model=texts.model, engine=trial.engine, no_store=True),
+            options=api.Options(model=texts.model, engine=canary.engine, no_store=True),
         )
 
 
-def _matches(request: api.AcceptBaselineRequest, trial: _Trial) -> bool:
-    texts = trial.texts
+def _matches(request: api.AcceptBaselineRequest, canary: _Canary) -> bool:
+    texts = canary.texts
     return (
         request.reference_set in ("", texts.name)
-        and request.engine in (api.ENGINE_UNSPECIFIED, trial.engine)
+        and request.engine in (api.ENGINE_UNSPECIFIED, canary.engine)
         and same_language(request.source_language_code or texts.source, texts.source)
         and same_language(request.target_language_code or texts.target, texts.target)
     )

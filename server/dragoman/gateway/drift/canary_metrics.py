@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from dragoman.gateway.metrics import engine_name
+from dragoman.gateway.routing.engines import engine_name
 from dragoman.v1.translation_pb2 import Canary
 
 _LABELS = "reference_set", "engine", "source", "target"
@@ -21,6 +21,8 @@ _SCORES: dict[str, tuple[str, Callable[[Canary], float]]] = {
 
 
 class CanaryCollector(Collector):
+    """Exports the latest run and the baseline of each canary to Prometheus."""
+
     def __init__(self, period: float) -> None:
         self._period = period
         self._canaries: Sequence[Canary] = ()

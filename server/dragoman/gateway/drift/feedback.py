@@ -1,35 +1,49 @@
 """BLEU against people's corrections of live translations."""
 
+import dataclasses
+
 from prometheus_client import CollectorRegistry
 
-from dragoman.gateway.api.middleware import Call
+from dragoman.gateway.context import RequestContext
 from dragoman.gateway.drift.scoring import BleuCounters, corpus_score, statistics
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.metrics import engine_name, route_labels
+from dragoman.gateway.metrics import route_labels
+from dragoman.gateway.routing.engines import engine_name
+from dragoman.gateway.routing.plan import Planner
 from dragoman.gateway.routing.router import Route
-from dragoman.gateway.translate.texts import Translator
+from dragoman.gateway.translate.limits import SizeLimits
+from dragoman.gateway.translate.texts import TextTranslator
 from dragoman.v1 import translation_pb2 as api
 
 MAX_CHARACTERS = 20_000
 
 
 class Feedback:
-    def __init__(self, translator: Translator, registry: CollectorRegistry) -> None:
+    """Scores served translations against people's corrections, and keeps only the counts."""
+
+    def __init__(
+        self,
+        translator: TextTranslator,
+        planner: Planner,
+        limits: SizeLimits,
+        registry: CollectorRegistry,
+    ) -> None:
         self._translator = translator
+        self._planner = planner
+        self._limits = limits
         self._counters = BleuCounters("feedback", ["engine", "source", "target"], registry)
 
     def expect(self, route: Route) -> None:
         self._counters.add(route_labels(route), [])
 
-    async def take(self, request: api.SubmitFeedbackRequest, call: Call) -> float:
+    async def take(self, request: api.SubmitFeedbackRequest, call: RequestContext) -> float:
         """All of the corrections count, or none. Gives their BLEU."""
         corrections = request.corrections
         self._check(request)
         source, target = request.source_language_code, request.target_language_code
         options = api.Options(engine=request.engine if request.engine != api.ENGINE_AUTO else None)
-        planner = self._translator.planner
-        order = planner.order(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
-        if order is None:
+        plan = self._planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
+        if plan is None:
             raise invalid("BAD_FEEDBACK", "The two languages are the same; give the pair served.")
         wanted = api.TranslateRequest(
             texts=[each.source for each in corrections if not each.translation],
@@ -37,13 +51,13 @@ class Feedback:
             target_language_code=target,
             options=options,
         )
-        call.is_traffic = False
-        results = await self._translator.translate(wanted, api.PRIORITY_BULK, call)
+        unmetered = dataclasses.replace(call, is_traffic=False)
+        results = (await self._translator.translate(wanted, api.PRIORITY_BULK, unmetered)).value
         for error in (result.error for result in results if result.HasField("error")):
             raise RefusalError.from_message(error)
         made = (result.translation.text for result in results)
         served = [each.translation or next(made) for each in corrections]
-        first, last = order.recipe.route, (order.onward or order).recipe.route
+        first, last = plan.spec.route, plan.legs[-1].spec.route
         rows = await statistics("bleu", last.target, served, (c.corrected for c in corrections))
         self._counters.add((engine_name(first.engine), first.source, last.target), rows)
         return corpus_score("bleu", rows)
@@ -51,7 +65,7 @@ class Feedback:
     def _check(self, request: api.SubmitFeedbackRequest) -> None:
         if not request.corrections:
             raise invalid("BAD_FEEDBACK", "There are no corrections; give at least one.")
-        self._translator.check_size([each.corrected for each in request.corrections])
+        self._limits.check([each.corrected for each in request.corrections])
         for number, each in enumerate(request.corrections, 1):
             if not (each.corrected.strip() and (each.translation or each.source.strip())):
                 problem = "lacks its corrected text, or both its source and its translation"

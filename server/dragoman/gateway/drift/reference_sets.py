@@ -21,6 +21,8 @@ _BUILT_IN_TARGETS = "de", "fr", "ro"
 
 
 class ReferenceSet(NamedTuple):
+    """Sentences of one language pair with their reference translations, ready to run."""
+
     name: str
     source: str
     target: str
@@ -39,7 +41,7 @@ def read_reference_sets(settings: GatewaySettings) -> list[ReferenceSet]:
         for target in _BUILT_IN_TARGETS
     ]
     sets = [_read(each) for each in settings.reference_sets or built_in]
-    if len({each[:3] for each in sets}) < len(sets):
+    if len({(each.name, each.source, each.target) for each in sets}) < len(sets):
         raise SetupError("Two reference sets have the same name and pair; rename one.")
     return sets
 

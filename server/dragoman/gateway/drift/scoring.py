@@ -48,7 +48,9 @@ def _scorer(metric: str, target: str) -> Any:
 
 
 class BleuCounters:
-    """BLEU's sufficient statistics. Unlike scores, they can be summed over time and gateways."""
+    """Counts BLEU's sufficient statistics, which unlike scores can be summed over time and
+    gateways.
+    """
 
     def __init__(self, signal: str, labels: Sequence[str], registry: CollectorRegistry) -> None:
         def counter(name: str, meaning: str, *more: str) -> Counter:

@@ -4,14 +4,14 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 
-import langcodes
 from grpc import StatusCode
 
+from dragoman.base.languages import is_language_code, same_language
 from dragoman.gateway.errors import RefusalError, invalid, quoted, redis_down
 from dragoman.gateway.settings import DEFAULT_TENANT, NAME
-from dragoman.gateway.storage.record_store import Shelf
-from dragoman.gateway.storage.replica import Copy, Mirror
-from dragoman.sentence.edits import WORD
+from dragoman.gateway.storage.record_store import RecordStore
+from dragoman.gateway.storage.replica import Loaded, Replica
+from dragoman.sentence.words import TOKEN
 from dragoman.text.glossary import Terms
 from dragoman.v1.translation_pb2 import Glossary, GlossaryEntry, Options
 
@@ -20,19 +20,23 @@ _NAME = re.compile(NAME)
 
 
 class Glossaries:
-    """On the shelf a glossary is TENANT.NAME, or just NAME for the default tenant."""
+    """Stores glossaries, and finds those that apply to a request.
 
-    def __init__(self, shelf: Shelf, on_change: Callable[[], None]) -> None:
-        self.mirror = Mirror(shelf, "glossary", Glossary, _compile)
-        self.mirror.on_change = on_change
+    A glossary's record is named TENANT.NAME, or just NAME for the default tenant.
+    """
+
+    def __init__(self, store: RecordStore, on_change: Callable[[], None]) -> None:
+        self.replica = Replica(store, "glossary", Glossary, _compile)
+        self.replica.on_change = on_change
 
     def chosen(self, tenant: str, options: Options, source: str, target: str) -> list[Terms]:
         """Those that the options name and that are for this pair, then the request's own."""
+        named = [self._find(tenant, name) for name in options.glossaries]
         terms = [
-            compiled
-            for glossary, compiled in [self._find(tenant, name) for name in options.glossaries]
-            if _fits(glossary.source_language_code, source)
-            and _fits(glossary.target_language_code, target)
+            each.prepared
+            for each in named
+            if _fits(each.message.source_language_code, source)
+            and _fits(each.message.target_language_code, target)
         ]
         if options.glossary_entries:
             _check_entries(options.glossary_entries, MAX_REQUEST_ENTRIES)
@@ -45,8 +49,8 @@ class Glossaries:
     def summaries(self, tenant: str) -> list[Glossary]:
         fields = "name", "source_language_code", "target_language_code", "entry_count"
         return [
-            Glossary(**{field: getattr(copy.message, field) for field in fields})
-            for place, copy in sorted(self.mirror.copies.items())
+            Glossary(**{field: getattr(loaded.message, field) for field in fields})
+            for place, loaded in sorted(self.replica.records.items())
             if owner_of(place) == tenant
         ]
 
@@ -56,23 +60,23 @@ class Glossaries:
                 problem = f"The name {quoted(name)} is not up to 63 of a-z, 0-9, - and _"
                 raise invalid("BAD_GLOSSARY", f"{problem}; choose another.")
         for code in glossary.source_language_code, glossary.target_language_code:
-            if code and not langcodes.tag_is_valid(code):
+            if code and not is_language_code(code):
                 raise invalid(
                     "BAD_LANGUAGE_CODE", f"{quoted(code)} is not a BCP-47 code, as 'en' is."
                 )
         await asyncio.to_thread(_check_entries, glossary.entries, MAX_ENTRIES)
         if not validate_only:
-            await self.mirror.put(_place(tenant, glossary.name), glossary)
+            await self.replica.put(_place(tenant, glossary.name), glossary)
 
     async def delete(self, tenant: str, name: str) -> None:
         self._find(tenant, name)
-        await self.mirror.delete(_place(tenant, name))
+        await self.replica.delete(_place(tenant, name))
 
-    def _find(self, tenant: str, name: str) -> Copy[Glossary, Terms]:
+    def _find(self, tenant: str, name: str) -> Loaded[Glossary, Terms]:
         # The check keeps "other.name" from reaching another tenant's.
-        if _NAME.fullmatch(name) and (copy := self.mirror.copies.get(_place(tenant, name))):
-            return copy
-        if not self.mirror.is_loaded:
+        if _NAME.fullmatch(name) and (loaded := self.replica.records.get(_place(tenant, name))):
+            return loaded
+        if not self.replica.is_loaded:
             raise redis_down()
         message = f"There is no glossary {quoted(name)}; store it first."
         raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_GLOSSARY", message)
@@ -92,7 +96,7 @@ def _compile(glossary: Glossary) -> Terms:
 
 
 def _fits(stated: str, used: str) -> bool:
-    return not stated or langcodes.get(stated).language == langcodes.get(used).language
+    return not stated or same_language(stated, used)
 
 
 def _check_entries(entries: Sequence[GlossaryEntry], most: int) -> None:
@@ -102,7 +106,7 @@ def _check_entries(entries: Sequence[GlossaryEntry], most: int) -> None:
         )
     for number, entry in enumerate(entries, 1):
         if (
-            not WORD.search(entry.source)
+            not TOKEN.search(entry.source)
             or max(len(entry.source), len(entry.target)) > MAX_TERM_CHARACTERS
         ):
             problem = (

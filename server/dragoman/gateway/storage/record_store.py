@@ -25,12 +25,16 @@ _DELETE = "redis.call('HDEL', KEYS[1], ARGV[1]); redis.call('HDEL', KEYS[2], ARG
 
 
 class Inventory(NamedTuple):
+    """What a store holds, in enough detail to tell what has changed since the last look."""
+
     stamps: dict[str, object]  # for each name, a value that changes whenever its content does
-    lifetime: bytes = b""  # changes when the shelf loses all that it had, as in a flush
+    lifetime: bytes = b""  # changes when the store loses all that it had, as in a flush
 
 
-class Shelf(Protocol):
-    async def look(self) -> Inventory: ...
+class RecordStore(Protocol):
+    """Keeps records of one kind as bytes, by name."""
+
+    async def inventory(self) -> Inventory: ...
 
     async def read(self, name: str) -> bytes | None: ...
 
@@ -39,13 +43,15 @@ class Shelf(Protocol):
     async def delete(self, name: str) -> None: ...
 
 
-class RedisShelf:
+class RedisStore:
+    """A record store in Redis hashes. A `precious` one refuses a server that might evict it."""
+
     def __init__(self, redis: Any, kind: str, precious: bool = True) -> None:
         self._redis = redis
         self._precious = precious
         self._keys = [f"dragoman:{{{kind}}}:{each}" for each in ("contents", "stamps", "lifetime")]
 
-    async def look(self) -> Inventory:
+    async def inventory(self) -> Inventory:
         lifetime, flat = await self._run(_LOOK, uuid.uuid4().hex)
         return Inventory(dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True)), lifetime)
 
@@ -72,11 +78,13 @@ class RedisShelf:
             return await self._redis.eval(script, len(self._keys), *self._keys, *arguments)
 
 
-class FolderShelf:
+class FolderStore:
+    """A record store with a file for each record, for a gateway that has no Redis."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    async def look(self) -> Inventory:
+    async def inventory(self) -> Inventory:
         found = {path.stem: path.stat() for path in self._folder.glob("*.json")}
         return Inventory({name: (each.st_ino, each.st_mtime_ns) for name, each in found.items()})
 
@@ -105,11 +113,13 @@ class FolderShelf:
             ) from error
 
 
-class MemoryShelf:
+class MemoryStore:
+    """A record store that lasts only as long as this process."""
+
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}
 
-    async def look(self) -> Inventory:
+    async def inventory(self) -> Inventory:
         return Inventory(dict(self._contents))
 
     async def read(self, name: str) -> bytes | None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dragoman.gateway.cache.sentences import Answer
 from dragoman.gateway.dispatch.resolver import Resolved
 from dragoman.gateway.errors import RefusalError
-from dragoman.gateway.routing.plan import Order
 from dragoman.sentence.edits import Edit
 from dragoman.sentence.links import moved
 from dragoman.sentence.n_best import join_n_best
@@ -17,6 +16,8 @@ from dragoman.v1 import translation_pb2 as api
 
 
 class Document:
+    """One text or page, taken apart into the masked sentences that an engine will see."""
+
     def __init__(
         self, text: str, language: str, is_html: bool, glossaries: Sequence[Terms]
     ) -> None:
@@ -36,7 +37,7 @@ class Document:
         ]
         self.needs_links = any(block.elements for block in self._blocks or ())
 
-    def result(self, order: Order, resolved: Resolved, with_links: bool) -> api.Result:
+    def result(self, resolved: Resolved, options: api.Options) -> api.Result:
         marks: set[api.Mark] = set()
         unknown_words: dict[str, None] = {}
         cached = bool(self.sentences)
@@ -47,27 +48,27 @@ class Document:
             if outcome.output.marks:
                 marks.update(outcome.output.marks)
                 unknown_words |= dict.fromkeys(outcome.output.unknown_words)
-        last, routes = order.onward or order, resolved.routes
-        count, target = last.recipe.n_best, routes[-1].target
+        routes = [leg.spec.route for leg in resolved.legs]
+        count, target = options.n_best or 1, routes[-1].target
         parts = [
             layout.join(_finished(layout, resolved, marks), target, count)
             for layout in self._layouts
         ]
         hypotheses = parts[0] if self._blocks is None else self._as_html(self._blocks, parts, count)
-        if not with_links and (order.list_hypotheses and hypotheses[0].links):
+        if options.n_best and hypotheses[0].links and not options.align:
             hypotheses = [api.Hypothesis(text=each.text, score=each.score) for each in hypotheses]
         translation = api.Translation(
             text=hypotheses[0].text,
-            engine=max(route.engine for route in routes),
+            engine=resolved.plainest_leg.spec.route.engine,
             model="+".join([route.model for route in routes]),
             model_version="+".join([route.version for route in routes]),
             cached=cached,
-            hypotheses=hypotheses if order.list_hypotheses else None,
+            hypotheses=hypotheses if options.n_best else None,
             marks=sorted(marks) or None,
             fallback=resolved.fallback,
             unknown_words=list(unknown_words) or None,
-            links=hypotheses[0].links if with_links else None,
-            pivot_language_code=routes[0].target if order.onward else None,
+            links=hypotheses[0].links if options.align else None,
+            pivot_language_code=routes[0].target if len(routes) > 1 else None,
         )
         return api.Result(translation=translation)
 
@@ -100,9 +101,11 @@ def _finished(
         hypotheses = (
             outcome.output.hypotheses if isinstance(outcome, Answer) else [unit.untranslated()]
         )
-        if unit.masked or unit.calmed:
+        if unit.masked or unit.recased:
             finished = [unit.finish(each) for each in hypotheses]
-            marks.update([] if finished[0][1] else [api.MARK_INCOMPLETE])
+            _, is_complete = finished[0]
+            if not is_complete:
+                marks.add(api.MARK_INCOMPLETE)
             hypotheses = list({each.text: each for each, _ in finished[::-1]}.values())
             hypotheses.sort(key=lambda each: -each.score)
         parts.append(hypotheses)

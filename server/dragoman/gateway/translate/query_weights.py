@@ -9,9 +9,17 @@ from dragoman.gateway.errors import invalid
 from dragoman.v1 import translation_pb2 as api
 
 _TOKENS_PER_WORD = 1.5
+_HIGHEST_LIMITS = {
+    "max_alternatives": 16,
+    "min_probability": 1,
+    "cumulative_probability": 1,
+    "max_clauses": 100_000,
+}
 
 
 class Limits(NamedTuple):
+    """How many alternatives a translated query may have, with the defaults filled in."""
+
     max_alternatives: int = 4
     min_probability: float = 0.05
     cumulative_probability: float = 0.9
@@ -19,21 +27,20 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, given: api.QueryLimits) -> Self:
-        for name, most in zip(cls._fields, (16, 1, 1, 100_000), strict=True):
+        for name, most in _HIGHEST_LIMITS.items():
             if not 0 <= getattr(given, name) <= most:
                 raise invalid("BAD_OPTION", f"{name} is {getattr(given, name)}; use 0 to {most}.")
-        return cls(*(getattr(given, name) or usual for name, usual in cls._field_defaults.items()))
+        return cls(**{name: value for name in _HIGHEST_LIMITS if (value := getattr(given, name))})
 
 
-def weigh_hypotheses(translation: api.Translation) -> list[tuple[api.Hypothesis, float]]:
+def weigh_hypotheses(
+    translation: api.Translation, scoring: api.Scoring
+) -> list[tuple[api.Hypothesis, float]]:
     """Those that differ only in case or punctuation are one, since they would match alike."""
     best = translation.hypotheses[0]
-    # A neural score is for each token, and a phrase score for the whole.
-    scale = (
-        _TOKENS_PER_WORD * (len(best.text.split()) + 1)
-        if translation.engine == api.ENGINE_NEURAL
-        else 1
-    )
+    scale = 1.0  # turns a difference of scores into one of log probabilities
+    if scoring == api.SCORING_PER_TOKEN:
+        scale = _TOKENS_PER_WORD * (len(best.text.split()) + 1)
     merged: dict[str, tuple[api.Hypothesis, float]] = {}
     for hypothesis in translation.hypotheses:
         key = "".join(
@@ -72,10 +79,10 @@ def cap_clauses(translations: Sequence[api.QueryTranslation], room: int) -> None
     lists += [term.alternatives for segment in segments for term in segment.terms]
     excess = sum(len(each.text.split()) for choices in lists for each in choices) - room
     spare = [(each.weight, index) for index, choices in enumerate(lists) for each in choices[1:]]
-    for _, index in sorted(spare) if excess > 0 else ():
-        excess -= len(lists[index].pop().text.split())
+    for _, index in sorted(spare):
         if excess <= 0:
             break
+        excess -= len(lists[index].pop().text.split())
     for choices in lists:
         _normalize(choices)
     for segment in reversed(segments):

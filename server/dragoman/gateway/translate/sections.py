@@ -8,18 +8,20 @@ import asyncio
 import base64
 import math
 from collections.abc import Sequence
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import TypeVar
 
-from dragoman.gateway.api.middleware import Call
-from dragoman.gateway.dispatch.resolver import Resolved
+from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.resolver import Resolved, Resolver, Sentences
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.routing.plan import Order, Recipe, check_options
-from dragoman.gateway.routing.router import Route
+from dragoman.gateway.routing.plan import Plan, Planner, check_options
+from dragoman.gateway.routing.router import Route, Router
 from dragoman.gateway.task_groups import all_of
-from dragoman.gateway.translate.detection import is_automatic
+from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
 from dragoman.gateway.translate.documents import Document
-from dragoman.gateway.translate.texts import Translator
+from dragoman.gateway.translate.limits import SizeLimits
+from dragoman.gateway.translate.texts import Texts, TextTranslator
+from dragoman.gateway.usage import Served
 from dragoman.jobs.job_pb2 import TASK_SECTION, Output
 from dragoman.v1 import translation_pb2 as api
 
@@ -28,67 +30,108 @@ Item = TypeVar("Item")
 MAX_SECTION_CHARACTERS = 100_000  # a worker reads a section in one step, while others wait
 
 
-async def translate_sections(
-    translator: Translator, request: api.TranslateSectionsRequest, call: Call
-) -> api.TranslateSectionsResponse:
-    sections, options = request.sections, request.options
-    source, target = request.source_language_code, request.target_language_code
-    texts, readings, detection = _texts(translator, sections), [Output()] * len(sections), None
-    if is_automatic(source):
-        [detection] = await translator.detect_source([" ".join(texts)], [target], options)
-        source = detection.language_code
-    order = translator.planner.order(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
-    if is_read := order is not None and translator.router.reads_sections(order.recipe.route):
-        _require_readable(sections)
-    resolve = translator.resolver.resolve
+class SectionTranslator:
+    """Translates documents section by section, and tells each section's topic."""
 
-    async def in_context(
-        order: Order, sentences: Sequence[Sequence[str]], _: Call
-    ) -> list[Resolved]:
-        grouped = _by_section(sentences, sections)
-        reading = _reading(call, order.recipe.route, options)
-        readings[:] = await _read(translator, reading, grouped, call)
-        works = map(resolve, (_within(order, each) for each in readings), grouped, repeat(call))
-        return list(chain.from_iterable(await all_of(works)))
+    def __init__(
+        self,
+        texts: TextTranslator,
+        limits: SizeLimits,
+        detector: LanguageDetector,
+        router: Router,
+        planner: Planner,
+        resolver: Resolver,
+    ) -> None:
+        self._texts = texts
+        self._limits = limits
+        self._detector = detector
+        self._router = router
+        self._planner = planner
+        self._resolver = resolver
 
-    results = await translator.carry_out(
-        order, target, texts, options, call, in_context if is_read else resolve
-    )
-    for result in results:
-        if detection and result.HasField("translation"):
-            result.translation.detection.CopyFrom(detection)
-    answers = zip(_by_section(results, sections), readings, strict=True)
-    return api.TranslateSectionsResponse(
-        sections=[api.SectionResult(results=some, topic=_topic(read)) for some, read in answers],
-    )
+    async def translate(
+        self, request: api.TranslateSectionsRequest, call: RequestContext
+    ) -> Served[api.TranslateSectionsResponse]:
+        sections, options = request.sections, request.options
+        source, target = request.source_language_code, request.target_language_code
+        texts, readings, detection = self._texts_of(sections), [Output()] * len(sections), None
+        if is_automatic(source):
+            [detection] = await self._detector.sources([" ".join(texts)], [target], options)
+            source = detection.language_code
+        plan = self._planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
+        is_read = plan is not None and self._router.reads_sections(plan.spec.route)
+        if is_read:
+            _require_readable(sections)
 
+        async def resolve_in_context(
+            plan: Plan, sentences: Sequence[Sentences], call: RequestContext
+        ) -> Served[list[Resolved]]:
+            grouped = _by_section(sentences, sections)
+            read = await self._read(plan.spec.route, grouped, options, call)
+            readings[:] = read.value
+            served = await all_of(
+                self._resolver.resolve(_within(plan, reading), section, call)
+                for reading, section in zip(readings, grouped, strict=True)
+            )
+            usage = read.usage.plus(*(each.usage for each in served))
+            return Served([text for each in served for text in each.value], usage)
 
-async def classify_sections(
-    translator: Translator, request: api.ClassifySectionsRequest, call: Call
-) -> api.ClassifySectionsResponse:
-    texts, options = _texts(translator, request.sections), request.options
-    check_options(options)
-    _require_readable(request.sections)
-    route = translator.router.reader(request.language_code, options.model)
-    is_html = options.format == api.FORMAT_HTML
-    sentences = await asyncio.to_thread(
-        lambda: [Document(text, route.source, is_html, ()).sentences for text in texts]
-    )
-    grouped = _by_section(sentences, request.sections)
-    readings = await _read(translator, _reading(call, route, options), grouped, call)
-    return api.ClassifySectionsResponse(
-        topics=[_topic(reading) or api.Topic() for reading in readings],
-        model=route.model,
-        model_version=route.version,
-    )
+        resolve = resolve_in_context if is_read else None
+        served = await self._texts.follow_plan(plan, Texts(texts, target, options), call, resolve)
+        for result in served.value:
+            if detection and result.HasField("translation"):
+                result.translation.detection.CopyFrom(detection)
+        response = api.TranslateSectionsResponse()
+        for results, reading in zip(_by_section(served.value, sections), readings, strict=True):
+            response.sections.add(results=results, topic=_topic(reading))
+        return Served(response, served.usage)
 
+    async def classify(
+        self, request: api.ClassifySectionsRequest, call: RequestContext
+    ) -> api.ClassifySectionsResponse:
+        texts, options = self._texts_of(request.sections), request.options
+        check_options(options)
+        _require_readable(request.sections)
+        route = self._router.section_reader(request.language_code, options.model)
+        is_html = options.format == api.FORMAT_HTML
+        sentences = await asyncio.to_thread(
+            lambda: [Document(text, route.source, is_html, ()).sentences for text in texts]
+        )
+        read = await self._read(route, _by_section(sentences, request.sections), options, call)
+        return api.ClassifySectionsResponse(
+            topics=[_topic(reading) or api.Topic() for reading in read.value],
+            model=route.model,
+            model_version=route.version,
+        )
 
-def _texts(translator: Translator, sections: Sequence[api.Section]) -> list[str]:
-    """A section cannot do without one of its texts, so one that is too large fails the call."""
-    texts = [text for section in sections for text in section.texts or [""]]
-    for result in translator.check_size(texts).values():
-        raise invalid(result.error.reason, result.error.message)
-    return [text for section in sections for text in section.texts]
+    def _texts_of(self, sections: Sequence[api.Section]) -> list[str]:
+        """A section cannot do without any of its texts, so one that is too large fails the call."""
+        counted = [text for section in sections for text in section.texts or [""]]
+        if too_large := list(self._limits.check(counted).values()):
+            raise RefusalError.from_message(too_large[0].error)
+        return [text for section in sections for text in section.texts]
+
+    async def _read(
+        self,
+        route: Route,
+        sections: Sequence[Sequence[Sentences]],
+        options: api.Options,
+        call: RequestContext,
+    ) -> Served[list[Output]]:
+        """Has a worker read each section whole. One with no sentences gives an empty output."""
+        tenant = call.caller.tenant
+        plan = self._planner.for_task(tenant, route, TASK_SECTION, options, api.PRIORITY_BULK)
+        wholes = [
+            "\n".join(" ".join(sentence.split()) for text in section for sentence in text)
+            for section in sections
+        ]
+        served = await self._resolver.resolve(plan, [list(filter(None, wholes))], call)
+        outputs, [found] = {"": Output()}, served.value
+        for whole, outcome in found.outcomes.items():
+            if isinstance(outcome, RefusalError):
+                raise outcome
+            outputs[whole] = outcome.output
+        return Served([outputs[whole] for whole in wholes], served.usage)
 
 
 def _require_readable(sections: Sequence[api.Section]) -> None:
@@ -106,28 +149,9 @@ def _by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[
     return [list(islice(remaining, len(section.texts))) for section in sections]
 
 
-def _reading(call: Call, route: Route, options: api.Options) -> Order:
-    recipe = Recipe(call.caller.tenant, route, 0, 1, TASK_SECTION)
-    return Order(recipe, False, options.priority or api.PRIORITY_BULK, not options.no_store)
-
-
-async def _read(
-    translator: Translator, order: Order, sections: Sequence[Sequence[Sequence[str]]], call: Call
-) -> list[Output]:
-    """Each section is given as its texts' sentences. One that has none gives an empty output."""
-    wholes = ["\n".join(" ".join(s.split()) for text in each for s in text) for each in sections]
-    [found] = await translator.resolver.resolve(order, [list(filter(None, wholes))], call)
-    outputs = {"": Output()}
-    for whole, outcome in found.outcomes.items():
-        if isinstance(outcome, RefusalError):
-            raise outcome
-        outputs[whole] = outcome.output
-    return [outputs[whole] for whole in wholes]
-
-
-def _within(order: Order, reading: Output) -> Order:
+def _within(plan: Plan, reading: Output) -> Plan:
     context = base64.b64encode(reading.context).decode()
-    return order._replace(recipe=order.recipe._replace(context=context))
+    return plan._replace(spec=plan.spec._replace(context=context))
 
 
 def _topic(reading: Output) -> api.Topic | None:

@@ -1,171 +1,153 @@
-"""Texts in, results out: limits, languages, glossaries, and the way there and back."""
+"""Translates texts: takes each apart into sentences, resolves those, and puts it together again."""
 
 import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from dragoman.gateway.api.middleware import Call
-from dragoman.gateway.dispatch.resolver import Resolved, Resolver
-from dragoman.gateway.drift.agreement import Agreement
-from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.metrics import Metrics, Tally
-from dragoman.gateway.routing.plan import Order, Planner
-from dragoman.gateway.routing.router import Router
-from dragoman.gateway.settings import GatewaySettings
+from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.resolver import Resolved, Resolver, Sentences
+from dragoman.gateway.errors import RefusalError
+from dragoman.gateway.metrics import Metrics
+from dragoman.gateway.routing.plan import Plan, Planner
+from dragoman.gateway.routing.router import UNSUPPORTED_PAIR
 from dragoman.gateway.storage.glossaries import Glossaries
-from dragoman.gateway.translate.detection import choose, is_automatic, rank_languages
+from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
 from dragoman.gateway.translate.documents import Document
+from dragoman.gateway.translate.limits import SizeLimits
+from dragoman.gateway.usage import Served, Tally, Usage
 from dragoman.v1 import translation_pb2 as api
 
 Value = TypeVar("Value")
-Resolve = Callable[[Order, Sequence[Sequence[str]], Call], Awaitable[list[Resolved]]]
+Resolve = Callable[[Plan, Sequence[Sentences], RequestContext], Awaitable[Served[list[Resolved]]]]
+Observer = Callable[[Plan, Sequence[Resolved]], None]
 
 _LARGE_CHARACTERS = 1 << 15  # from here on, text is handled off the event loop
 
 
-class Translator:
+class Texts(NamedTuple):
+    """Some texts of one request, with where and how they are to be translated."""
+
+    texts: Sequence[str]
+    target: str
+    options: api.Options
+
+
+class TextTranslator:
+    """Translates plain text and HTML, and tells its observers of all traffic that it answers."""
+
     def __init__(
         self,
-        settings: GatewaySettings,
-        router: Router,
+        limits: SizeLimits,
+        detector: LanguageDetector,
+        planner: Planner,
         resolver: Resolver,
         glossaries: Glossaries,
-        agreement: Agreement,
         metrics: Metrics,
     ) -> None:
-        self.router = router
-        self.planner = Planner(router)
-        self.resolver = resolver
-        self.glossaries = glossaries
-        self._settings = settings
-        self._agreement = agreement
+        self.observers: list[Observer] = []
+        self._limits = limits
+        self._detector = detector
+        self._planner = planner
+        self._resolver = resolver
+        self._glossaries = glossaries
         self._metrics = metrics
 
     async def translate(
-        self, request: api.TranslateRequest, priority: api.Priority, call: Call
-    ) -> list[api.Result]:
-        texts, options = list(request.texts), request.options
-        source, target = request.source_language_code, request.target_language_code
-        results = self.check_size(texts)
-        wanted = [index for index in range(len(texts)) if index not in results]
-        translate = self._from_any if is_automatic(source) else partial(self.translate_from, source)
-        found = await translate(target, [texts[i] for i in wanted], options, priority, call)
-        results |= zip(wanted, found, strict=True)
-        return [results[index] for index in range(len(texts))]
+        self, request: api.TranslateRequest, priority: api.Priority, call: RequestContext
+    ) -> Served[list[api.Result]]:
+        """Gives a result for each text, in order. `priority` is the method's default."""
+        texts, source = list(request.texts), request.source_language_code
+        too_large = self._limits.check(texts)
+        fitting = [text for index, text in enumerate(texts) if index not in too_large]
+        wanted = Texts(fitting, request.target_language_code, request.options)
+        if is_automatic(source):
+            served = await self._from_detected(wanted, priority, call)
+        else:
+            served = await self._from_language(source, wanted, priority, call)
+        for index, error in sorted(too_large.items()):
+            served.value.insert(index, error)
+        return served
 
-    def check_size(self, texts: Sequence[str]) -> dict[int, api.Result]:
-        """Refuses a request that is too large, and gives an error for each text that is."""
-        settings = self._settings
-        if len(texts) > settings.max_texts:
-            raise invalid(
-                "TOO_MANY_TEXTS",
-                f"The request has {len(texts)} texts and the limit is {settings.max_texts}; "
-                "send fewer, or use StreamTranslate.",
-            )
-        sizes, limit = list(map(len, map(str.encode, texts))), settings.max_text_bytes
-        if sum(sizes) > settings.max_request_bytes:
-            raise invalid(
-                "REQUEST_TOO_LARGE",
-                f"The request has {sum(sizes)} bytes of text and the limit is "
-                f"{settings.max_request_bytes}; send it in parts.",
-            )
-        message = "The text has {} bytes and the limit is {}; split it."
-        return {
-            index: api.Result(
-                error=invalid("TEXT_TOO_LARGE", message.format(size, limit)).as_message()
-            )
-            for index, size in enumerate(sizes)
-            if size > limit
-        }
+    async def follow_plan(
+        self, plan: Plan | None, wanted: Texts, call: RequestContext, resolve: Resolve | None = None
+    ) -> Served[list[api.Result]]:
+        """With no plan the texts come back as they are. `resolve` replaces the usual resolver."""
+        started, texts, options = time.perf_counter(), wanted.texts, wanted.options
+        if plan is None:
+            return Served([api.Result(translation=api.Translation(text=text)) for text in texts])
+        source, is_html = plan.spec.route.source, options.format == api.FORMAT_HTML
+        glossaries = self._glossaries.chosen(call.caller.tenant, options, source, wanted.target)
+        is_large = sum(map(len, texts)) > _LARGE_CHARACTERS
+        documents = await _run(
+            is_large, lambda: [Document(text, source, is_html, glossaries) for text in texts]
+        )
+        if options.align or any(each.needs_links for each in documents):
+            plan = plan.aligned()
+        resolve = resolve or self._resolver.resolve
+        resolved = await resolve(plan, [each.sentences for each in documents], call)
+        results = await _run(
+            is_large,
+            lambda: [
+                document.result(found, options)
+                for document, found in zip(documents, resolved.value, strict=True)
+            ],
+        )
+        if not call.is_traffic:
+            return Served(results, resolved.usage)
+        tally = self._report(plan, resolved.value, results, time.perf_counter() - started)
+        return Served(results, resolved.usage._replace(tallies=(tally,)))
 
-    async def detect_source(
-        self, texts: Sequence[str], targets: Sequence[str], options: api.Options
-    ) -> list[api.Detection]:
-        """Where a text gives no sign, its language is any that can be translated."""
-        is_usable = partial(self.planner.can_translate, targets=targets, model=options.model)
-        usual = api.Detection(language_code=self.planner.any_source(targets, options.model))
-        ranked = await rank_languages(self.router, texts, options.format == api.FORMAT_HTML)
-        return [choose(each, is_usable) or usual for each in ranked]
+    async def _from_language(
+        self, source: str, wanted: Texts, priority: api.Priority, call: RequestContext
+    ) -> Served[list[api.Result]]:
+        tenant = call.caller.tenant
+        plan = self._planner.plan(tenant, source, wanted.target, wanted.options, priority)
+        return await self.follow_plan(plan, wanted, call)
 
-    async def _from_any(
-        self,
-        target: str,
-        texts: Sequence[str],
-        options: api.Options,
-        priority: api.Priority,
-        call: Call,
-    ) -> list[api.Result]:
-        detections, groups = await self.detect_source(texts, [target], options), defaultdict(list)
+    async def _from_detected(
+        self, wanted: Texts, priority: api.Priority, call: RequestContext
+    ) -> Served[list[api.Result]]:
+        """Translates the texts of each language together. An unserved one fails only its own."""
+        detections = await self._detector.sources(wanted.texts, [wanted.target], wanted.options)
+        groups: defaultdict[str, list[int]] = defaultdict(list)
         for index, detection in enumerate(detections):
             groups[detection.language_code].append(index)
-        results: dict[int, api.Result] = {}
+        results, usage = dict[int, api.Result](), Usage()
         for language, indices in groups.items():
+            group = wanted._replace(texts=[wanted.texts[index] for index in indices])
             try:
-                found = await self.translate_from(
-                    language, target, [texts[i] for i in indices], options, priority, call
-                )
+                served = await self._from_language(language, group, priority, call)
             except RefusalError as refusal:
-                if refusal.reason != "UNSUPPORTED_LANGUAGE_PAIR":
+                if refusal.reason != UNSUPPORTED_PAIR:
                     raise
-                found = [api.Result(error=refusal.as_message()) for _ in indices]
-            for index, result in zip(indices, found, strict=True):
+                served = Served([api.Result(error=refusal.as_message()) for _ in indices])
+            usage = usage.plus(served.usage)
+            for index, result in zip(indices, served.value, strict=True):
                 results[index] = result
                 if result.HasField("translation"):
                     result.translation.detection.CopyFrom(detections[index])
-        return [results[index] for index in range(len(texts))]
+        return Served([results[index] for index in range(len(detections))], usage)
 
-    async def translate_from(
+    def _report(
         self,
-        source: str,
-        target: str,
-        texts: Sequence[str],
-        options: api.Options,
-        priority: api.Priority,
-        call: Call,
-    ) -> list[api.Result]:
-        order = self.planner.order(call.caller.tenant, source, target, options, priority)
-        return await self.carry_out(order, target, texts, options, call, self.resolver.resolve)
-
-    async def carry_out(
-        self,
-        order: Order | None,
-        target: str,
-        texts: Sequence[str],
-        options: api.Options,
-        call: Call,
-        resolve: Resolve,
-    ) -> list[api.Result]:
-        started, tenant = time.perf_counter(), call.caller.tenant
-        if order is None:
-            return [api.Result(translation=api.Translation(text=text)) for text in texts]
-        source, is_html = order.recipe.route.source, options.format == api.FORMAT_HTML
-        glossaries = self.glossaries.chosen(tenant, options, source, target)
-        large = sum(map(len, texts)) > _LARGE_CHARACTERS
-        documents = await _work(
-            large, lambda: [Document(t, source, is_html, glossaries) for t in texts]
-        )
-        if options.align or (is_html and any(each.needs_links for each in documents)):
-            order = order.aligned()
-        resolved = await resolve(order, [each.sentences for each in documents], call)
-        pairs = zip(documents, resolved, strict=True)
-        results = await _work(
-            large, lambda: [each.result(order, found, options.align) for each, found in pairs]
-        )
-        if not call.is_traffic:
-            return results
-        route = order.recipe.route
-        if stand_ins := [each for each in resolved if each.fallback]:
-            self._metrics.fell_back(route := stand_ins[0].routes[0], len(stand_ins))
-        elif resolved:
-            self._agreement.consider(order, resolved[0])
+        plan: Plan,
+        resolved: Sequence[Resolved],
+        results: Sequence[api.Result],
+        seconds: float,
+    ) -> Tally:
+        route = plan.spec.route
+        if fallbacks := [each for each in resolved if each.fallback]:
+            route = fallbacks[0].legs[0].spec.route
+            self._metrics.fell_back(route, len(fallbacks))
         marks = tuple(mark for result in results for mark in result.translation.marks)
-        call.tallies.append(tally := Tally(route, order.priority, len(results), marks))
-        self._metrics.succeeded(tally, time.perf_counter() - started)
-        return results
+        tally = Tally(route, plan.priority, len(results), marks)
+        self._metrics.succeeded(tally, seconds)
+        for observe in self.observers:
+            observe(plan, resolved)
+        return tally
 
 
-async def _work(large: bool, work: Callable[[], Value]) -> Value:
-    return await asyncio.to_thread(work) if large else work()
+async def _run(is_large: bool, work: Callable[[], Value]) -> Value:
+    return await asyncio.to_thread(work) if is_large else work()

@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from dragoman.base.parallel import run_in_order
 from dragoman.native.compiling import compiled, inline
-from dragoman.native.cores import run_in_order
 from dragoman.phrase.arrays import Doubles, Longs, Ragged, frozen
 from dragoman.training.alignment.lexicon import Lexicon, first_lexicon, next_lexicon, slot_of
 from dragoman.training.alignment.posteriors import Trellis, hmm, model_one

@@ -16,11 +16,15 @@ Links = set[tuple[int, int]]
 
 
 class Gold(NamedTuple):
+    """The sure and the possible links of a reference alignment."""
+
     sure: Links
     possible: Links  # with the sure ones
 
 
 class Agreement(NamedTuple):
+    """How well an alignment matches the reference."""
+
     error_rate: float
     precision: float
     recall: float

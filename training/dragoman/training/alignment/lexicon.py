@@ -26,6 +26,8 @@ _PAIRS_AT_ONCE = 1 << 21
 
 
 class Lexicon(NamedTuple):
+    """The word translation probabilities of an alignment model."""
+
     entries: Records  # a hash table; key 0 is free
     null: Doubles  # [2, words]: the probability of a target, or source, word that has no link
 

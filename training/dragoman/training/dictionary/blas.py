@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from dragoman.native.cores import usable_cores
+from dragoman.base.parallel import usable_cores
 
 
 def blas_threads(threads: int | None) -> AbstractContextManager[object]:

@@ -13,8 +13,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from dragoman.base.parallel import run_in_order
 from dragoman.native.compiling import compiled, inline
-from dragoman.native.cores import run_in_order
 from dragoman.phrase.arrays import Doubles, Floats, Longs, Ragged
 from dragoman.training.dictionary.blas import blas_threads
 
@@ -58,7 +58,7 @@ class Phrases(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """By query."""
+    """The best match that was found for each query phrase."""
 
     best: Longs  # or NO_MATCH
     scores: Doubles

@@ -8,7 +8,7 @@ from pydantic import Field
 from tqdm import tqdm
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cores import usable_cores
+from dragoman.base.parallel import usable_cores
 from dragoman.phrase.description import Frozen
 from dragoman.phrase.formats import spelling
 from dragoman.training.corpus import row_ranges, rows_between
@@ -23,6 +23,8 @@ _MOST_BUCKETS, _BUCKETS_PER_WORD = 2_000_000, 20  # for fastText's character n-g
 
 
 class EmbeddingSettings(Frozen):
+    """How word vectors are trained."""
+
     method: Literal["word2vec", "fasttext"] = "word2vec"
     dimension: int = Field(default=200, ge=1)
     window: int = Field(default=5, ge=1)

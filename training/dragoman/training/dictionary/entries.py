@@ -22,6 +22,8 @@ _LEAST_SCORE = 1e-6
 
 
 class Entry(NamedTuple):
+    """A dictionary's pair, in the tokens of a pack."""
+
     source: Tokens
     target: Tokens
     written: Tokens  # the target in the dictionary's own case

@@ -9,8 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from dragoman.base.errors import SetupError
+from dragoman.base.parallel import usable_cores
 from dragoman.files.lines import split_tokens
-from dragoman.native.cores import usable_cores
 from dragoman.phrase.arrays import Floats, Ragged, ragged
 from dragoman.training.dictionary.dynamax import NO_MATCH, Phrases, best_matches
 from dragoman.training.dictionary.ngrams import read_phrases, read_probabilities
@@ -24,6 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 class Language(NamedTuple):
+    """One language's word vectors, and the phrases to find translations for."""
+
     vectors: Vectors
     phrases: Sequence[str]  # with spaces between their words
     probabilities: Mapping[str, float] | None = None  # a word that is not here keeps its weight

@@ -28,12 +28,16 @@ _log = logging.getLogger(__name__)
 
 
 class MappingSettings(Frozen):
+    """How two sets of word vectors are mapped into one space."""
+
     rounds: int = Field(default=5, ge=0)  # of self-learning
     vocabulary: int = Field(default=15_000, ge=1)  # how many of the first words it learns from
     threads: int | None = Field(default=None, ge=1)
 
 
 class Precision(NamedTuple):
+    """How many test words a mapping translates rightly."""
+
     right: int
     covered: int  # source words that have a vector, as has one of their translations
     words: int

@@ -19,6 +19,8 @@ TokenizerName = Literal["words", "whitespace"]
 
 
 class Text(NamedTuple):
+    """A tokenised monolingual corpus, as word numbers."""
+
     words: list[str]
     counts: Longs  # by word
     sentences: Ragged

@@ -9,8 +9,8 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from dragoman.base.errors import SetupError
+from dragoman.base.parallel import usable_cores
 from dragoman.files.lines import read_lines, split_tokens
-from dragoman.native.cores import usable_cores
 from dragoman.training.corpus import row_ranges, rows_between
 from dragoman.training.dictionary.monolingual import Text
 from dragoman.training.dictionary.pairs import read_number

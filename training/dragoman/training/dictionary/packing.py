@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cores import usable_cores
+from dragoman.base.parallel import usable_cores
 from dragoman.phrase import word_table
 from dragoman.phrase.arrays import Floats, ragged
 from dragoman.phrase.description import (

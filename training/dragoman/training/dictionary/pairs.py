@@ -3,18 +3,20 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dragoman.base.errors import SetupError
 from dragoman.files.lines import read_lines, split_tokens
-from dragoman.files.tables import stated_separator
+from dragoman.files.tables import SEPARATORS, find_separator, stated_separator
 from dragoman.text.headers import find_header
 from dragoman.training.parallel_text import unquoted
 
 
 class Pair(NamedTuple):
+    """A phrase and its translation, with a score if the file gave one."""
+
     source: str
     target: str
     score: float | None = None
@@ -28,7 +30,7 @@ def read_pairs(path: Path, source: str = "", target: str = "") -> list[Pair]:
     """
     numbered = enumerate(read_lines(path), 1)
     lines = {n: x for n, x in numbered if x.strip() and not (n == 1 and stated_separator(x))}
-    split, pairs = _splitter(lines.values()), dict[tuple[str, str], Pair]()
+    split, pairs = _splitter(list(lines.values()), path), dict[tuple[str, str], Pair]()
     rows = [(n, [" ".join(split_tokens(cell)) for cell in split(x)]) for n, x in lines.items()]
     rows = [(number, cells) for number, cells in rows if any(cells)]
     columns, first = find_header(rows[:1], source, target)
@@ -50,7 +52,7 @@ def read_pairs(path: Path, source: str = "", target: str = "") -> list[Pair]:
     return list(pairs.values())
 
 
-def _splitter(lines: Collection[str]) -> Callable[[str], Sequence[str]]:
+def _splitter(lines: Sequence[str], path: Path) -> Callable[[str], Sequence[str]]:
     def at_tabs(line: str) -> list[str]:
         first, second, *rest = f"{line}\t".split("\t")
         is_token = first.startswith('" ')  # a quotation mark in a tokenised phrase
@@ -58,9 +60,9 @@ def _splitter(lines: Collection[str]) -> Callable[[str], Sequence[str]]:
 
     if any("\t" in line for line in lines):
         return at_tabs
-    for separator in ";|,":
-        if all(separator in line for line in lines):
-            return lambda line: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    if any(all(each in line for line in lines) for each in SEPARATORS):
+        separator = find_separator(lines, path)
+        return lambda line: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return lambda line: words if len(words := split_tokens(line)) == 2 else [line]
 
 

@@ -22,12 +22,16 @@ from dragoman.training.storage import Workspace, fingerprint
 
 
 class Monolingual(NamedTuple):
+    """The text of one language, and its vectors if they are given."""
+
     path: Path
     language: str
     vectors: Path | None = None  # to use in place of training some
 
 
 class RecipeSettings(Frozen):
+    """The settings of every step from monolingual text to a dictionary."""
+
     tokenizer: TokenizerName = "words"
     sizes: tuple[int, ...] = ngrams.USUAL_SIZES
     k: int = Field(default=USUAL_K, ge=1)

@@ -33,6 +33,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Vectors:
+    """Words and their vectors."""
+
     words: Sequence[str]  # distinct, and by convention the commonest first
     matrix: Floats  # [words, dimension]
     name: str = "the vectors"  # for messages

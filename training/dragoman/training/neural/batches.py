@@ -14,7 +14,7 @@ _SECTION_PARTS = 2  # a step's sections hold every length, so they are cut this 
 
 
 class Group(NamedTuple):
-    """What goes forwards and backwards together."""
+    """The examples that go through one forward and backward pass together."""
 
     parts: Sequence[Longs]  # rows of like length, each padded into one rectangle
     sections: Longs | None = None  # whose rows these are, in order, if the network reads sections
@@ -24,7 +24,7 @@ Step = Sequence[Group]
 
 
 class Batcher:
-    """A row counts as its longer side. A pass follows from its seed alone."""
+    """Groups examples into batches by length. A pass follows from its seed alone."""
 
     def __init__(self, examples: Examples, tokens: int, part_tokens: int, whole: bool) -> None:
         """With `whole`, sections stay together."""

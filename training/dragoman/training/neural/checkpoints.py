@@ -17,7 +17,7 @@ Weights = dict[str, Tensor]
 
 
 class Point(BaseModel):
-    """Of the learning curve."""
+    """One point of the learning curve."""
 
     step: int
     epochs: float
@@ -33,6 +33,8 @@ class Point(BaseModel):
 
 
 class Progress(BaseModel):
+    """How far a run has come."""
+
     identity: dict[str, Any]  # the data and the recipe
     step: int = 0
     epoch: int = 0
@@ -45,6 +47,8 @@ class Progress(BaseModel):
 
 
 class State(NamedTuple):
+    """All that a run needs in order to resume."""
+
     progress: Progress
     network: Weights
     optimizer: Weights

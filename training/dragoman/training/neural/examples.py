@@ -17,13 +17,18 @@ NO_TOPIC = -1
 
 
 class Section(NamedTuple):
-    """A plain corpus has one pair in each. A sentence with no translation has a blank one."""
+    """The sentence pairs of one section.
+
+    A plain corpus has one pair in each. A sentence with no translation has a blank one.
+    """
 
     pairs: Sequence[Pair]
     topic: str | None = None
 
 
 class Examples(NamedTuple):
+    """The tokenised training data, mapped from disk."""
+
     source: Ragged  # each row ends with END
     target: Ragged  # likewise, or is empty where the source is only context
     starts: Longs  # [sections + 1]: each section's first row

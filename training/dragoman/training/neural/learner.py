@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from dragoman.native.cores import usable_cores
+from dragoman.base.parallel import usable_cores
 from dragoman.neural.backends.devices import find_device
 from dragoman.neural.trained.description import Description
 from dragoman.neural.trained.network import Network
@@ -35,6 +35,8 @@ def _without_subnormals() -> Iterator[None]:
 
 
 class Learner:
+    """A network with its optimiser, which learns from one batch at a time."""
+
     def __init__(
         self, description: Description, examples: Examples, recipe: Recipe, budget: Budget
     ) -> None:

@@ -31,9 +31,9 @@ _log = logging.getLogger(__name__)
 
 
 class Loop:
-    """Batches and random numbers follow from the step's number, so a resumed run repeats them.
+    """The training loop, with its validations and checkpoints.
 
-    On other threads or another device, a run ends its epoch in the batches that it began it with.
+    Batches and random numbers follow from the step's number, so a resumed run repeats them.
     """
 
     def __init__(

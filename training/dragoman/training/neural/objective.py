@@ -18,12 +18,16 @@ _SAMPLED = 1280  # tokens that compete with a group's own in a sampled softmax
 
 
 class Outcome(NamedTuple):
+    """The loss on one group of examples."""
+
     loss: Tensor  # summed
     weight: int  # of the loss, in target tokens
     sections: Tensor | None  # their vectors
 
 
 class Objective:
+    """Computes the training loss of a network."""
+
     def __init__(self, network: Network, examples: Examples) -> None:
         self._network, self._examples = network, examples
         self._device = network.embedding.weight.device

@@ -15,6 +15,8 @@ _NOT_HIDDEN = "embedding.weight", "distances", "topics.weight"
 
 
 class Optimizer:
+    """Updates a network's weights, with a state that can be saved."""
+
     def __init__(self, network: Network, dtype: torch.dtype) -> None:
         named = dict(network.named_parameters())
         self._hidden = {

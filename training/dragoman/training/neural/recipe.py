@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cores import usable_cores
+from dragoman.base.parallel import usable_cores
 from dragoman.neural.trained.description import VOCABULARY_FILE, Description
 from dragoman.training.corpus import HELD_OUT, HELD_OUT_SHARE
 from dragoman.training.neural import model_folder
@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 
 class Data(NamedTuple):
-    """The first text says what is trained: a translator, a classifier or the two jointly."""
+    """The texts of a run. The first says whether a translator, a classifier or both is trained."""
 
     texts: Sequence[SectionedText]
     dev: SectionedText | None = None  # by default, some of the first text is held out

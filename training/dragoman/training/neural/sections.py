@@ -18,7 +18,7 @@ _HEADER_NAMES = {"heading", "section", "topic", "label"}
 
 @dataclass(frozen=True)
 class SectionedText:
-    """With no `section_columns`, each pair is a section of its own, and has no topic."""
+    """A corpus read as sections. With no `section_columns`, each pair is a section of its own."""
 
     text: ParallelText
     section_columns: tuple[int, int] | None = None  # the document's and the heading's, from 1

@@ -15,7 +15,7 @@ _HEADER = ["heading", "topic"]
 
 
 class Topics(NamedTuple):
-    """With no rules, each heading is a topic of its own."""
+    """Groups headings into topics. With no rules, each heading is a topic of its own."""
 
     rules: tuple[tuple[str, str], ...] = ()  # the words that a heading holds, and its topic
 

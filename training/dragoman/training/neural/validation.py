@@ -14,7 +14,8 @@ from dragoman.neural.model.layers import Floats
 from dragoman.neural.model.ops import Capacity
 from dragoman.neural.model.transformer import Transformer
 from dragoman.neural.search.beam_search import BeamSearch
-from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots
+from dragoman.neural.search.kv_slots import KvSlots
+from dragoman.neural.search.scheduler import Scheduler, Sentence
 from dragoman.neural.sentence.prompting import Prompter
 from dragoman.neural.trained.description import Description
 from dragoman.neural.trained.network import Network
@@ -29,6 +30,8 @@ _CAPACITY = Capacity(2048, 256, 32768)
 
 
 class Validation(NamedTuple):
+    """A network's scores on the dev set."""
+
     dev_loss: float  # in nats, for each target token or label
     bleu: float | None  # of greedy search
     accuracy: float | None  # of the topics
@@ -61,7 +64,7 @@ def _bleu(
     prompter = Prompter(family.prompt("", ""), family.tokenizer, family.architecture.window)
     ops = TorchOps(device, "float32", torch.get_num_threads())
     model = Transformer(family.architecture, ops, _CAPACITY, _CAPACITY.slots, family.rules.banned)
-    scheduler, sentences = Scheduler(model, _CAPACITY, Slots()), list[Sentence]()
+    scheduler, sentences = Scheduler(model, _CAPACITY, KvSlots()), list[Sentence]()
     rows = np.flatnonzero(dev.target.lengths).tolist()
     rows = rows[:: math.ceil(len(rows) / _TRANSLATED)]
     rows.sort(key=dev.source.lengths.__getitem__, reverse=True)

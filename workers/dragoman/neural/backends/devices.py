@@ -1,10 +1,13 @@
 """Picks the back end, and the sizes of batch that suit it."""
 
 import ctypes
+import importlib.util
+import logging
 from typing import Any
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cores import usable_cores
+from dragoman.base.extras import how_to_install
+from dragoman.base.parallel import usable_cores
 from dragoman.neural.model.ops import Capacity, Ops
 from dragoman.worker.settings import DeviceSettings
 
@@ -12,6 +15,7 @@ from dragoman.worker.settings import DeviceSettings
 _MOST_THREADS = 8
 # Each is tried in turn, until one fits the card.
 _CUDA_CAPACITIES = [Capacity(4096 >> n, 512 >> n, 65536 >> n) for n in range(4)]
+_log = logging.getLogger(__name__)
 
 
 def thread_count(settings: DeviceSettings) -> int:
@@ -43,19 +47,26 @@ def open_device(
 
 
 def find_device(asked: str) -> str:
-    if asked != "cpu" and _has_cuda():
-        return "cuda"
+    if asked != "cpu" and _has_cuda_driver():
+        if asked == "auto" and not importlib.util.find_spec("torch"):
+            _log.warning("Using the CPU, though there is a card. %s", how_to_install("torch"))
+            return "cpu"
+        import torch
+
+        if torch.cuda.is_available():
+            return "cuda"
     if asked == "cuda":
-        raise SetupError("torch finds no CUDA card; install its CUDA build, or use --device cpu.")
+        raise SetupError(
+            "There is no CUDA card that torch can use; install the driver and Dragoman's gpu "
+            "extra, or use --device cpu."
+        )
     return "cpu"
 
 
-def _has_cuda() -> bool:
-    """Asks for the driver first, which spares a CPU worker the time and memory of torch."""
+def _has_cuda_driver() -> bool:
+    """Asking this first spares a CPU worker the time and memory of torch."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         return False
-    import torch
-
-    return torch.cuda.is_available()
+    return True

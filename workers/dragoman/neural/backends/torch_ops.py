@@ -51,7 +51,10 @@ def memory_errors() -> Iterator[None]:
 
 
 class TorchOps:
-    """Matrices and the cache are in the given precision; sums and norms stay in float32."""
+    """The back end that runs torch's plain operations, on a CPU or a card.
+
+    Matrices and the KV cache are in the given precision; sums and norms stay in float32.
+    """
 
     cores = 1
 
@@ -108,7 +111,7 @@ class TorchOps:
             y *= times
         return y if plus is None else y + plus
 
-    def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
+    def write_kv(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
         cache[self._column("slot")] = x[:, -2 * heads.width :].to(self._dtype)
 
     def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
@@ -129,7 +132,9 @@ class TorchOps:
         )
         return context.transpose(1, 2).reshape(-1, heads.width)[groups.places].float()
 
-    def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
+    def attention_weights(
+        self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None
+    ) -> Tensor:
         [slots] = self._groups("source").slots  # an alignment is of one sentence
         queries = x[:, : heads.width].unflatten(1, (heads.count, heads.size))
         keys = cache[slots, : heads.width].float().unflatten(1, (heads.count, heads.size))

@@ -54,6 +54,8 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 class Checkpoint:
+    """A Hugging Face model's folder, whose tensors are read only when they are asked for."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.config = read_json(folder / "config.json")

@@ -54,12 +54,17 @@ def from_tokenizer_json(path: Path) -> Pieces:
 
 
 class Piece(NamedTuple):
+    """One token of a text, and where it starts."""
+
     token: int
     start: int  # in the text; only near the truth where normalising changes a word's length
 
 
 class Tokenizer:
-    """Text never yields a control or language token, however much it looks like one."""
+    """Turns text into token ids and back.
+
+    Text never yields a control or language token, however much it looks like one.
+    """
 
     def __init__(
         self, source: Pieces, target: Pieces | None = None, language_tokens: Collection[str] = ()

@@ -15,6 +15,8 @@ Floats = NDArray[np.float32]
 
 
 class Activation(IntEnum):
+    """The function applied to a linear layer's result."""
+
     NONE = 0
     RELU = 1
     GELU = 2
@@ -24,13 +26,15 @@ class Activation(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
+    """A weight matrix that has not been read yet."""
+
     name: str  # unique in its model
     read: Callable[[], Floats]  # [outputs, inputs]
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """`activation(scale * (x @ matrix.T) + bias)`."""
+    """A linear layer: `activation(scale * (x @ matrix.T) + bias)`."""
 
     matrix: Matrix
     bias: Floats | None = None
@@ -49,6 +53,8 @@ class Norm:
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
+    """Turns a token into its scaled row of a matrix, plus a vector for its position."""
+
     matrix: Matrix  # [vocabulary, width]
     scale: float = 1.0
     positions: Floats | None = None  # [window, width]
@@ -56,6 +62,8 @@ class Embedding:
 
 @dataclass(frozen=True, eq=False)
 class Heads:
+    """The number and size of an attention layer's heads."""
+
     count: int
     size: int
     scale: float  # multiplies each query-key product
@@ -69,6 +77,8 @@ class Heads:
 
 @dataclass(frozen=True, eq=False)
 class SelfAttention:
+    """Attention of each token to the others on its own side."""
+
     norm: Norm
     heads: Heads
     query_key_value: Linear
@@ -77,7 +87,7 @@ class SelfAttention:
 
 @dataclass(frozen=True, eq=False)
 class Direction:
-    """What the state before adds to the gates, which are in torch's order."""
+    """One direction of an LSTM or GRU: what the last state adds to the gates, in torch's order."""
 
     matrix: Matrix  # [gates * size, size]
     bias: Floats
@@ -99,6 +109,8 @@ class Recurrence:
 
 @dataclass(frozen=True, eq=False)
 class CrossAttention:
+    """Attention of each target token to the source."""
+
     norm: Norm
     heads: Heads
     query: Linear
@@ -108,6 +120,8 @@ class CrossAttention:
 
 @dataclass(frozen=True, eq=False)
 class FeedForward:
+    """Two linear layers, with an optional gate between them."""
+
     norm: Norm
     up: Linear
     down: Linear
@@ -116,12 +130,16 @@ class FeedForward:
 
 @dataclass(frozen=True, eq=False)
 class EncoderLayer:
+    """One layer of the encoder."""
+
     attention: SelfAttention | Recurrence
     feed_forward: FeedForward | None
 
 
 @dataclass(frozen=True, eq=False)
 class DecoderLayer:
+    """One layer of the decoder."""
+
     attention: SelfAttention | Recurrence
     cross_attention: CrossAttention
     feed_forward: FeedForward | None
@@ -129,6 +147,8 @@ class DecoderLayer:
 
 @dataclass(frozen=True, eq=False)
 class Architecture:
+    """A whole encoder-decoder model."""
+
     window: int  # the most positions on either side
     norm_first: bool  # before each sublayer, or else after its residual sum
     source_embedding: Embedding

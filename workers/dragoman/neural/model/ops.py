@@ -14,10 +14,12 @@ from dragoman.neural.model.layers import Embedding, Floats, Heads, Linear, Norm,
 Tensor = TypeVar("Tensor")
 
 MAX_CANDIDATES = 128
-MAX_WATCHED = 512  # tokens on either side of an alignment
+MAX_ALIGNED = 512  # tokens on either side of an alignment
 
 
 class Row(NamedTuple):
+    """One token in a pass, with the slots of the KV cache that it writes and reads."""
+
     token: int
     position: int
     slot: int  # where this token's key and value go
@@ -28,6 +30,8 @@ class Row(NamedTuple):
 
 
 class Inputs(NamedTuple):
+    """Everything that changes from one run of a pass to the next."""
+
     rows: Sequence[tuple[int, ...]]  # each laid out as a Row
     keys: Sequence[int]  # runs of slots, in order of position; rows that share a run are adjacent
     candidates: int = 0  # how many next tokens each row wants
@@ -41,6 +45,8 @@ class Candidates(NamedTuple):
 
 
 class Pass(Protocol):
+    """A captured forward pass, ready to run on any inputs that fit it."""
+
     def __call__(self, inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
         """`meanwhile` is for the host to do while the device works. It may run other passes."""
 
@@ -59,7 +65,10 @@ class Capacity:
 
 
 class Ops(Protocol[Tensor]):
-    """Each operation takes and gives [rows, width], for the rows of the pass in progress."""
+    """The operations that a back end supplies.
+
+    Each takes and gives [rows, width], for the rows of the pass in progress.
+    """
 
     @property
     def precision(self) -> str:
@@ -92,14 +101,16 @@ class Ops(Protocol[Tensor]):
     ) -> Tensor:
         """`linear(norm(x)) * times + plus`."""
 
-    def remember(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
+    def write_kv(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
         """Stores each row's key and value, the last columns of `x`, in the row's slot."""
 
     def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
         """Attends from each row's query, the first columns of `x`, to its own or source slots."""
 
-    def weigh(self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None) -> Tensor:
-        """[rows, MAX_WATCHED]: the attention that each source token gets from all heads."""
+    def attention_weights(
+        self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None
+    ) -> Tensor:
+        """[rows, MAX_ALIGNED]: the attention that each source token gets from all heads."""
 
     def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
         """Steps from the state in the slot before each row's, and keeps the next in its own.

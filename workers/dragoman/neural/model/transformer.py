@@ -17,13 +17,15 @@ from dragoman.neural.model.layers import (
     Recurrence,
     SelfAttention,
 )
-from dragoman.neural.model.ops import MAX_WATCHED, Capacity, Ops, Tensor
+from dragoman.neural.model.ops import MAX_ALIGNED, Capacity, Ops, Tensor
 
 
 class Transformer(Generic[Tensor]):
-    """`encode` fills the slots of source tokens; `decode` takes one step for every row.
+    """A model's passes on one back end, and the KV cache that they share.
 
-    Banned tokens are never proposed. With `renormalize`, the others share their probability.
+    `encode` is the prefill, which fills the slots of source tokens. `decode` takes one step for
+    every row. Banned tokens are never proposed; with `renormalize`, the others share their
+    probability.
     """
 
     def __init__(
@@ -70,7 +72,7 @@ class Transformer(Generic[Tensor]):
         ops, capacity = self._ops, self._capacity
         self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
         self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
-        self.watch = ops.capture_rows(self._watch, MAX_WATCHED, 2 * MAX_WATCHED)
+        self.cross_attention = ops.capture_rows(self._cross_attention, MAX_ALIGNED, 2 * MAX_ALIGNED)
 
     def _encode(self) -> None:
         model, ops = self._model, self._ops
@@ -83,7 +85,7 @@ class Transformer(Generic[Tensor]):
         for reader, cache in zip(model.decoder, self._caches, strict=True):
             cross = reader.cross_attention
             key_value = ops.linear(x, cross.key_value, norm=model.encoder_norm)
-            ops.remember(key_value, cache, cross.heads)
+            ops.write_kv(key_value, cache, cross.heads)
 
     def _decode(self) -> Tensor:
         model, ops = self._model, self._ops
@@ -96,7 +98,7 @@ class Transformer(Generic[Tensor]):
         x = x if self._contexts is None else ops.add_context(x, self._contexts)
         return ops.predict(x, self._output, self._penalty)
 
-    def _watch(self) -> Tensor:
+    def _cross_attention(self) -> Tensor:
         """The cross-attention of the second sixth of the layers.
 
         There it follows the word that the decoder has just read (Chen et al., 2020), more closely
@@ -109,7 +111,9 @@ class Transformer(Generic[Tensor]):
             x = self._attend_to_self(x, layer.attention, self._pasts[index])
             cross = layer.cross_attention
             if index >= len(layers) // 2:
-                seen = ops.weigh(self._enter(x, cross.query, cross.norm), cache, cross.heads, seen)
+                seen = ops.attention_weights(
+                    self._enter(x, cross.query, cross.norm), cache, cross.heads, seen
+                )
             if layer is not layers[-1]:
                 x = self._feed_forward(self._attend_to_source(x, cross, cache), layer.feed_forward)
         assert seen is not None
@@ -121,7 +125,7 @@ class Transformer(Generic[Tensor]):
         if isinstance(layer, Recurrence):
             return self._ops.recur(self._enter(x, layer.inputs, layer.norm), layer, cache, x)
         projected = self._enter(x, layer.query_key_value, layer.norm)
-        self._ops.remember(projected, cache, layer.heads)
+        self._ops.write_kv(projected, cache, layer.heads)
         context = self._ops.attend(projected, cache, layer.heads, source=False)
         return self._leave(context, layer.output, layer.norm, x)
 

@@ -8,25 +8,33 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from dragoman.neural.search.generation import Rules
+from dragoman.neural.model.generation import GenerationRules
 
 _FREE_TOKENS = 4
 
 
 class Beam(NamedTuple):
+    """A hypothesis that is still growing."""
+
     log_probability: float
     tokens: tuple[int, ...]  # from the start token on
     slots: tuple[int, ...]  # of the cache: one for each token but the last, which is yet to be read
 
 
 class Finished(NamedTuple):
+    """A hypothesis that has ended."""
+
     score: float
     tokens: tuple[int, ...]  # without the start token
     ended: bool  # by the model's own choice, and not by the length limit
 
 
 class BeamSearch:
-    def __init__(self, rules: Rules, size: int, max_tokens: int, margin: float = math.inf) -> None:
+    """The state of the search for one sentence."""
+
+    def __init__(
+        self, rules: GenerationRules, size: int, max_tokens: int, margin: float = math.inf
+    ) -> None:
         """A beam is dropped once its log probability is `margin` behind the best one's."""
         self.rules = rules
         self.size = size

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import BinaryIO
 
+from dragoman.base.languages import base_language
 from dragoman.native.cache_folder import cached_file
 from dragoman.neural.loading.tokenizer import Tokenizer
 
@@ -20,6 +21,8 @@ _WORTH_A_ROW = 0.15  # the chance of being right at which a guess pays for itsel
 
 
 class WordDrafter:
+    """Drafts the rest of the current word, for speculative decoding."""
+
     def __init__(self, tokenizer: Tokenizer, language: str | None) -> None:
         """With no language it only copies."""
         self._tokenizer = tokenizer
@@ -48,7 +51,7 @@ class WordDrafter:
     def _write(self, language: str, file: BinaryIO) -> None:
         import wordfreq
 
-        path = wordfreq.available_languages().get(language.partition("-")[0])
+        path = wordfreq.available_languages().get(base_language(language))
         bands = enumerate(wordfreq.read_cBpack(path) if path else ())
         words = [(word, 10 ** (-index / 100)) for index, band in bands for word in band][:_WORDS]
         following: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)

@@ -11,12 +11,13 @@ from typing import Any
 
 from dragoman.neural.model.ops import Capacity
 from dragoman.neural.model.transformer import Transformer
-from dragoman.neural.search.scheduler import Scheduler, Sentence, Slots, WaitingLine
+from dragoman.neural.search.kv_slots import KvSlots
+from dragoman.neural.search.scheduler import Scheduler, Sentence, WaitingSentences
 
 _ROWS_FOR_A_CORE = 12  # with fewer, a core of its own would wait on memory
 
 
-class Cores:
+class CoreThreads:
     """A thread for each core, each with passes of its own over the same weights and cache."""
 
     def __init__(self, models: Sequence[Transformer[Any]]) -> None:
@@ -33,7 +34,7 @@ class Cores:
         self._threads.shutdown()
 
 
-class SpreadScheduler(WaitingLine):
+class PerCoreScheduler(WaitingSentences):
     """A Scheduler for each core behind the interface of one.
 
     Steps stay in flight between calls, so no core waits for another. A scheduler is touched from
@@ -41,13 +42,13 @@ class SpreadScheduler(WaitingLine):
     """
 
     def __init__(
-        self, model: Transformer[Any], capacity: Capacity, slots: Slots, cores: Cores
+        self, model: Transformer[Any], capacity: Capacity, slots: KvSlots, cores: CoreThreads
     ) -> None:
         super().__init__(capacity)
         self._cores = cores
         self._shards = [Scheduler(model, capacity, slots) for _ in range(cores.count)]
-        self._flying: dict[Future[list[Sentence]], Scheduler] = {}
-        self._landed: list[Sentence] = []
+        self._in_flight: dict[Future[list[Sentence]], Scheduler] = {}
+        self._finished: list[Sentence] = []
 
     @property
     def size(self) -> int:
@@ -57,11 +58,11 @@ class SpreadScheduler(WaitingLine):
     @property
     def is_idle(self) -> bool:
         shards = (each.is_idle for each in self._shards)
-        return not (self.waiting or self._flying or self._landed) and all(shards)
+        return not (self.waiting or self._in_flight or self._finished) and all(shards)
 
     def drop(self, key: Hashable) -> None:
         super().drop(key)
-        wait(self._flying)  # their results are taken by the next step
+        wait(self._in_flight)  # their results are taken by the next step
         for shard in self._shards:
             shard.drop(key)
 
@@ -72,33 +73,35 @@ class SpreadScheduler(WaitingLine):
         wanted = min(rows // _ROWS_FOR_A_CORE, len(self._shards))
         if wanted > 1:
             self._launch(self._shards[:wanted], rows / wanted)
-        elif not self._flying:
+        elif not self._in_flight:
             if all(map(first.take_over, others)):
                 self._fill(first, rows)
                 return first.step(meanwhile)
             self._launch([], 0)
         if meanwhile:
             meanwhile()
-        landed = wait(self._flying, return_when=FIRST_COMPLETED).done
+        ended = wait(self._in_flight, return_when=FIRST_COMPLETED).done
         errors = []
-        for future in landed:
-            del self._flying[future]
-            errors += [error] if (error := future.exception()) else []
-            self._landed += [] if error else future.result()
+        for future in ended:
+            del self._in_flight[future]
+            if error := future.exception():
+                errors.append(error)
+            else:
+                self._finished += future.result()
         if errors:
             raise errors[0]
         if wanted > 1:
             self._launch(self._shards[:wanted], rows / wanted)
-        done, self._landed = self._landed, []
+        done, self._finished = self._finished, []
         return done
 
     def _launch(self, open_shards: Sequence[Scheduler], share: float) -> None:
         for shard in self._shards:
-            if shard not in self._flying.values():
+            if shard not in self._in_flight.values():
                 if shard in open_shards:
                     self._fill(shard, share)
                 if not shard.is_idle:
-                    self._flying[self._cores.step(shard)] = shard
+                    self._in_flight[self._cores.step(shard)] = shard
 
     def _fill(self, shard: Scheduler, share: float) -> None:
         while self.waiting and shard.rows < share and shard.has_room_for(self.waiting[0]):

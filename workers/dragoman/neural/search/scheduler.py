@@ -1,7 +1,5 @@
 """Continuous batching: at every step finished sentences leave and waiting ones join."""
 
-import heapq
-import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -11,36 +9,15 @@ from dragoman.neural.model.layers import Floats
 from dragoman.neural.model.ops import MAX_CANDIDATES, Capacity, Inputs, OutOfMemoryError
 from dragoman.neural.model.transformer import Transformer
 from dragoman.neural.search.beam_search import BeamSearch
+from dragoman.neural.search.kv_slots import KvSlots
 
 Drafter = Callable[[Sequence[int], Sequence[int]], Sequence[int]]  # from the source and the output
 
 
-class Slots:
-    """The cache's free slots. The lowest go first, so that memory is touched only as needed."""
-
-    def __init__(self) -> None:
-        self._returned: list[int] = []
-        self._touched = 0
-        self._lock = threading.Lock()
-
-    def take(self, count: int) -> list[int]:
-        with self._lock:
-            if count == 1 and self._returned:
-                return [heapq.heappop(self._returned)]
-            slots = [heapq.heappop(self._returned) for _ in range(min(count, len(self._returned)))]
-            first, self._touched = self._touched, self._touched + count - len(slots)
-            slots += range(first, self._touched)
-        return slots
-
-    def give_back(self, slots: list[int]) -> None:
-        with self._lock:
-            for slot in slots:
-                heapq.heappush(self._returned, slot)
-        slots.clear()
-
-
 @dataclass(eq=False)
 class Sentence:
+    """One search in the scheduler, with the slots of the KV cache that it holds."""
+
     key: Hashable
     source: Sequence[int]
     search: BeamSearch
@@ -61,7 +38,9 @@ class Sentence:
             raise ValueError("the sentence would not fit even an empty batch")
 
 
-class WaitingLine:
+class WaitingSentences:
+    """The sentences that a scheduler has not started yet."""
+
     def __init__(self, capacity: Capacity) -> None:
         self.waiting: deque[Sentence] = deque()
         self._capacity = capacity
@@ -74,10 +53,10 @@ class WaitingLine:
         self.waiting = deque(sentence for sentence in self.waiting if sentence.key != key)
 
 
-class Scheduler(WaitingLine):
-    """Starts a sentence only if its longest possible search fits the budget."""
+class Scheduler(WaitingSentences):
+    """Advances a batch of searches. It starts one only if its longest outcome fits the budget."""
 
-    def __init__(self, model: Transformer[Any], capacity: Capacity, slots: Slots) -> None:
+    def __init__(self, model: Transformer[Any], capacity: Capacity, slots: KvSlots) -> None:
         super().__init__(capacity)
         self.running: list[Sentence] = []
         self._model = model
@@ -126,7 +105,7 @@ class Scheduler(WaitingLine):
         joining = self._admit() if self.waiting else []
         try:
             if joining:
-                self._encode(joining, model or self._model)
+                self._prefill(joining, model or self._model)
                 joining = []
             if self.running:
                 self._decode(meanwhile, model or self._model)
@@ -167,7 +146,7 @@ class Scheduler(WaitingLine):
             sentence.search.restart()
             self.waiting.appendleft(sentence)
 
-    def _encode(self, sentences: list[Sentence], model: Transformer[Any]) -> None:
+    def _prefill(self, sentences: list[Sentence], model: Transformer[Any]) -> None:
         rows: list[tuple[int, ...]] = []
         keys: list[int] = []
         for sentence in sentences:

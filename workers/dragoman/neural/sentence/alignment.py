@@ -8,15 +8,15 @@ import numpy as np
 
 from dragoman.neural.loading.tokenizer import Piece
 from dragoman.neural.model.layers import Floats
-from dragoman.neural.model.ops import MAX_WATCHED, Inputs, Row
+from dragoman.neural.model.ops import MAX_ALIGNED, Inputs, Row
 from dragoman.neural.model.transformer import Transformer
-from dragoman.neural.search.scheduler import Slots
+from dragoman.neural.search.kv_slots import KvSlots
 from dragoman.neural.sentence.prompting import Prompter
-from dragoman.sentence.edits import WORD
 from dragoman.sentence.links import Span, linked
+from dragoman.sentence.words import TOKEN
 from dragoman.v1.translation_pb2 import Hypothesis
 
-SLOTS = 2 * MAX_WATCHED  # the most that one alignment borrows
+SLOTS = 2 * MAX_ALIGNED  # the most that one alignment borrows
 
 
 class _Words(NamedTuple):
@@ -26,10 +26,10 @@ class _Words(NamedTuple):
 
 
 def align(
-    model: Transformer[Any], slots: Slots, prompter: Prompter, source: str, hypothesis: Hypothesis
+    model: Transformer[Any], slots: KvSlots, prompter: Prompter, source: str, hypothesis: Hypothesis
 ) -> Hypothesis:
     """Each target word is linked to one source word."""
-    room = min(MAX_WATCHED, prompter.window) - len(prompter.opening) - len(prompter.closing) - 2
+    room = min(MAX_ALIGNED, prompter.window) - len(prompter.opening) - len(prompter.closing) - 2
     rules, tokenizer = prompter.rules, prompter.tokenizer
     left = _words(source, tokenizer.pieces, room)
     right = _words(hypothesis.text, tokenizer.target_pieces, room)
@@ -46,14 +46,14 @@ def align(
 
 
 def _words(text: str, pieces: Callable[[str], list[Piece]], room: int) -> _Words:
-    spans = [match.span() for match in WORD.finditer(text)]
+    spans = [match.span() for match in TOKEN.finditer(text)]
     starts, found = [start for start, _ in spans], pieces(text)[:room]
     owners = [max(bisect_right(starts, piece.start) - 1, 0) for piece in found]
     return _Words(spans, [piece.token for piece in found], owners)
 
 
 def _attention(
-    model: Transformer[Any], slots: Slots, source: list[int], target: list[int]
+    model: Transformer[Any], slots: KvSlots, source: list[int], target: list[int]
 ) -> Floats:
     """[target tokens, source tokens]"""
     taken, count = slots.take(len(source) + len(target)), len(source)
@@ -62,7 +62,7 @@ def _attention(
             Inputs([Row(t, i, taken[i], 0, count) for i, t in enumerate(source)], taken[:count])
         )
         rows = [Row(t, i, taken[count + i], count, i + 1, 0, count) for i, t in enumerate(target)]
-        return model.watch(Inputs(rows, taken))[:, :count]
+        return model.cross_attention(Inputs(rows, taken))[:, :count]
     finally:
         slots.give_back(taken)
 

@@ -11,12 +11,14 @@ from dragoman.neural.loading.tokenizer import Tokenizer
 MAX_SOURCE_TOKENS = 96
 _OUTPUT_RATIO, _OUTPUT_SLACK = 3, 8
 # How the tasks of a model that takes its orders in words begin.
-_ORDER = re.compile(
+_TASK_PREFIX = re.compile(
     r"(?i:\btranslate \w+ (?:to|into) \w+:?|\bsummari[sz]e:)|^(?:[a-z]\w* ){0,3}[a-z]\w*:(?=\s)"
 )
 
 
 class Prompter:
+    """Frames a sentence as one model's input for one language pair."""
+
     def __init__(self, prompt: Prompt, tokenizer: Tokenizer, window: int) -> None:
         self.rules = prompt.rules
         self.tokenizer = tokenizer
@@ -34,14 +36,14 @@ class Prompter:
     def output_limit(self, source: list[int]) -> int:
         return min(_OUTPUT_RATIO * len(source) + _OUTPUT_SLACK, self.window)
 
-    def without_orders(self, text: str) -> list[str]:
+    def split_at_task_prefixes(self, text: str) -> list[str]:
         """Cuts the text after anything that reads like a task prefix."""
-        cuts = [match.end() for match in _ORDER.finditer(text)] if self._prompt.prefix else []
+        cuts = [match.end() for match in _TASK_PREFIX.finditer(text)] if self._prompt.prefix else []
         pieces = (text[a:b].strip() for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True))
         return [piece for piece in pieces if piece] or [text]
 
-    def is_order(self, text: str) -> bool:
-        ends = (match.end() for match in _ORDER.finditer(text + " "))
+    def is_task_prefix(self, text: str) -> bool:
+        ends = (match.end() for match in _TASK_PREFIX.finditer(text + " "))
         return bool(self._prompt.prefix) and text.endswith(":") and len(text) in ends
 
     def _encode(self, text: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""Translates one sentence, checks the result, and searches again another way if it is faulty.
+"""Translates one sentence, checks the result, and searches again in another way if it is faulty.
 
 The work is written as generators that yield the searches they wait for, so that every try runs
 in the scheduler's batch like any other sentence.
@@ -14,12 +14,12 @@ import numpy as np
 
 from dragoman.jobs.job_pb2 import Job
 from dragoman.neural.loading.tokenizer import UNKNOWN
+from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.search.beam_search import BeamSearch
-from dragoman.neural.search.generation import Rules
 from dragoman.neural.search.scheduler import Drafter, Sentence
 from dragoman.neural.sentence.prompting import MAX_SOURCE_TOKENS, Prompter
-from dragoman.neural.sentence.unknown_characters import Restorer
-from dragoman.sentence.checks import Inspector
+from dragoman.neural.sentence.unknown_characters import CharacterRestorer
+from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.edits import Edit, without_overlaps
 from dragoman.sentence.n_best import join_parts
 from dragoman.sentence.placeholders import mask
@@ -27,7 +27,7 @@ from dragoman.sentence.splitting import split_to_fit
 from dragoman.v1 import translation_pb2 as api
 
 Value = TypeVar("Value")
-Work = Generator[list[Sentence], None, Value]
+Steps = Generator[list[Sentence], None, Value]
 
 _SECOND_BEAM = 4
 _FEWEST_WORDS_TO_HALVE = 6
@@ -37,19 +37,21 @@ ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
 _ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED}
 
 
-class _Way(NamedTuple):
+class _Attempt(NamedTuple):
     beam: int
-    rules: Rules
+    rules: GenerationRules
     hidden: Sequence[Edit]
     anchored: bool
 
 
-class Result(NamedTuple):
+class Checked(NamedTuple):
+    """The hypotheses for a text, and the marks that the checks gave the best one."""
+
     hypotheses: Sequence[api.Hypothesis]
     marks: set[api.Mark]  # of the first
 
 
-def together(works: Sequence[Work[Value]]) -> Work[list[Value]]:
+def in_parallel(works: Sequence[Steps[Value]]) -> Steps[list[Value]]:
     values: dict[int, Value] = {}
     while True:
         wanted = []
@@ -64,81 +66,87 @@ def together(works: Sequence[Work[Value]]) -> Work[list[Value]]:
 
 
 @dataclass
-class Translation:
-    """Of one job."""
+class SentenceTranslator:
+    """Translates one sentence, checks the result, and retries if a check fails."""
 
     job: Job
     prompter: Prompter
-    restorer: Restorer
+    restorer: CharacterRestorer
     align: Callable[[str, api.Hypothesis], api.Hypothesis] | None
     drafter: Drafter | None
     margin: float
     source_tokens: int = 0
     target_tokens: int = 0
 
-    def run(self) -> Work[Result]:
-        """A lead-in that reads like an order to the model is translated apart from the rest."""
-        pieces = self.prompter.without_orders(self.job.text)
+    def run(self) -> Steps[Checked]:
+        """A lead-in that reads like the model's task prefix is translated apart from the rest."""
+        pieces = self.prompter.split_at_task_prefixes(self.job.text)
         texts = [part for piece in pieces for part in split_to_fit(piece, self.prompter.fits)]
         return (yield from self._in_parts(self.job.text, texts, self._aligned))
 
     def _in_parts(
-        self, whole: str, texts: Sequence[str], translate: Callable[[str], Work[Result]]
-    ) -> Work[Result]:
-        results = yield from together([translate(text) for text in texts])
+        self, whole: str, texts: Sequence[str], translate: Callable[[str], Steps[Checked]]
+    ) -> Steps[Checked]:
+        results = yield from in_parallel([translate(text) for text in texts])
         joined = join_parts(whole, texts, [each.hypotheses for each in results], self.job.n_best)
-        return Result(joined, set().union(*(each.marks for each in results)))
+        return Checked(joined, set().union(*(each.marks for each in results)))
 
-    def _aligned(self, text: str) -> Work[Result]:
+    def _aligned(self, text: str) -> Steps[Checked]:
         hypotheses, marks = yield from self._checked(text)
         if self.align:
             hypotheses = [self.align(text, each) for each in hypotheses]
-        return Result(hypotheses, marks)
+        return Checked(hypotheses, marks)
 
-    def _checked(self, text: str) -> Work[Result]:
-        """As it is; then anchored, with what it lost hidden; then with no repeats; then halved."""
+    def _checked(self, text: str) -> Steps[Checked]:
+        """Translates the text, and while a check fails, translates it again in another way.
+
+        The second try has a short prefix that keeps the model on the source, and hides what the
+        first one lost. The third also bans repeats. The last takes the text as two halves.
+        """
         if not any(map(str.isalpha, text)):
-            return Result([api.Hypothesis(text=text)], set())
+            return Checked([api.Hypothesis(text=text)], set())
         languages = self.job.source_language_code, self.job.target_language_code
-        inspector = Inspector(text, languages, self.restorer.unwritable_words(text))
+        checker = TranslationChecker(text, languages, self.restorer.unwritable_words(text))
 
-        def lost(result: Result) -> list[Edit]:
-            return inspector.missing(result.hypotheses[0].text)
+        def lost(result: Checked) -> list[Edit]:
+            return checker.missing(result.hypotheses[0].text)
 
-        way = _Way(self.job.beam_size, self.prompter.rules, [], anchored=False)
-        tries = [(yield from self._try(text, inspector, way))]
+        attempt = _Attempt(self.job.beam_size, self.prompter.rules, [], anchored=False)
+        tries = [(yield from self._try(text, checker, attempt))]
         while tries[-1].marks and len(tries) < 3:
             loops = len(tries) > 1 and api.MARK_UNFINISHED in tries[-1].marks
             if len(tries) > 1 and not (loops or lost(tries[-1])):
                 break
-            rules = replace(way.rules, no_repeat_ngram_size=3) if loops else way.rules
-            hidden = without_overlaps([*way.hidden, *lost(tries[-1])])
-            way = _Way(max(way.beam, _SECOND_BEAM), rules, hidden, anchored=True)
-            tries.append((yield from self._try(text, inspector, way)))
+            rules = replace(attempt.rules, no_repeat_ngram_size=3) if loops else attempt.rules
+            hidden = without_overlaps([*attempt.hidden, *lost(tries[-1])])
+            attempt = _Attempt(max(attempt.beam, _SECOND_BEAM), rules, hidden, anchored=True)
+            tries.append((yield from self._try(text, checker, attempt)))
         is_long = len(text.split()) >= _FEWEST_WORDS_TO_HALVE
         if is_long and tries[-1].marks - {api.MARK_UNKNOWN_CHARACTER}:
             halves = split_to_fit(text, lambda part: part != text)
             tries.append((yield from self._in_parts(text, halves, self._checked)))
         return min(tries, key=lambda each: (len(each.marks), len(lost(each)), _excess(each, text)))
 
-    def _try(self, text: str, inspector: Inspector, way: _Way) -> Work[Result]:
+    def _try(self, text: str, checker: TranslationChecker, attempt: _Attempt) -> Steps[Checked]:
         """The hypotheses with no fault, or else the best one."""
-        masked, lead_in = mask(text, way.hidden), self.prompter.is_order(text)
-        wording = ANCHOR * way.anchored + masked.text.removesuffix(":" * lead_in)
+        masked, lead_in = mask(text, attempt.hidden), self.prompter.is_task_prefix(text)
+        wording = masked.text.removesuffix(":") if lead_in else masked.text
+        if attempt.anchored:
+            wording = ANCHOR + wording
         source = self.prompter.encode(wording)
         if len(source) > min(self.prompter.window, 2 * MAX_SOURCE_TOKENS):  # codes took much room
             source = self.prompter.encode(wording := text)
-        margin = math.inf if way.anchored or self.job.n_best > 1 else self.margin
-        search = BeamSearch(way.rules, way.beam, self.prompter.output_limit(source), margin)
+        margin = math.inf if attempt.anchored or self.job.n_best > 1 else self.margin
+        search = BeamSearch(attempt.rules, attempt.beam, self.prompter.output_limit(source), margin)
         context = np.frombuffer(self.job.context, "<f4") if self.job.context else None
         yield [Sentence(self.job.id, source, search, self.drafter, context)]
         self.source_tokens += len(source)
         self.target_tokens += len(search.finished[0].tokens)
-        found: dict[str, Result] = {}
+        found: dict[str, Checked] = {}
         for score, tokens, ended in search.finished:
             output = self.prompter.tokenizer.decode(tokens)
             output = self.restorer.restore(output, wording, self.job.target_language_code)
-            output = _ANCHORS.sub("", output) if way.anchored else output
+            output = _ANCHORS.sub("", output) if attempt.anchored else output
             restored, complete = masked.restored(
                 api.Hypothesis(text=_ended_as(text, output, lead_in))
             )
@@ -147,18 +155,18 @@ class Translation:
                 api.MARK_UNFINISHED: not ended,
                 api.MARK_INCOMPLETE: not complete,
             }
-            marks = inspector.marks(restored.text) | {mark for mark in faults if faults[mark]}
+            marks = checker.marks(restored.text) | {mark for mark in faults if faults[mark]}
             output = restored.text if any(map(str.isalnum, restored.text)) else text
-            found.setdefault(output, Result([api.Hypothesis(text=output, score=score)], marks))
+            found.setdefault(output, Checked([api.Hypothesis(text=output, score=score)], marks))
             clean = [each.hypotheses[0] for each in found.values() if not each.marks]
             # A model that loops or echoes has lost the source, and its runners-up are made up.
-            adrift = len(found) == 1 and not way.anchored and marks & _ADRIFT
+            adrift = len(found) == 1 and not attempt.anchored and marks & _ADRIFT
             if adrift or len(clean) == self.job.n_best:
                 break
-        return Result(clean, set()) if clean else next(iter(found.values()))
+        return Checked(clean, set()) if clean else next(iter(found.values()))
 
 
-def _excess(result: Result, source: str) -> int:
+def _excess(result: Checked, source: str) -> int:
     return abs(len(result.hypotheses[0].text) - len(source))
 
 

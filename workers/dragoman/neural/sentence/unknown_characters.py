@@ -13,11 +13,17 @@ from functools import cache
 from itertools import groupby, product
 from typing import BinaryIO
 
+import regex
+
+from dragoman.base.languages import base_language
 from dragoman.native.cache_folder import cached_file
 from dragoman.neural.loading.tokenizer import UNKNOWN
-from dragoman.sentence.edits import WORD, Edit
+from dragoman.sentence.edits import Edit
+from dragoman.sentence.words import TOKEN, WORD_CHARACTER, compile_pattern
 
-_HOLED_WORD = re.compile(rf"(?<![^\W_])(?:[^\W_]*{UNKNOWN})+[^\W_]*")
+_HOLED_WORD = compile_pattern(
+    rf"(?<!{WORD_CHARACTER})(?:{WORD_CHARACTER}*{UNKNOWN})+{WORD_CHARACTER}*"
+)
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*$")
 _SPELLED_OTHERWISE = frozenset("‘’‚“”„…–—‐‑´`\u00ad\u200b\ufeff")  # a translation has its own
 _LETTERS_TRIED = 16
@@ -78,7 +84,7 @@ class WordList:
         def lacking(letter: str) -> bool:
             return letter.isalpha() and not {letter, letter.upper()[0]} <= self._alphabet
 
-        path = wordfreq.available_languages().get(language.partition("-")[0])
+        path = wordfreq.available_languages().get(base_language(language))
         words = [word for band in wordfreq.read_cBpack(path) for word in band] if path else []
         counts = Counter("".join(words))
         native = [letter for letter, n in counts.most_common() if n >= _NATIVE_SHARE * len(words)]
@@ -88,7 +94,9 @@ class WordList:
         file.write("\n".join(["".join(letters), *kept]).encode())
 
 
-class Restorer:
+class CharacterRestorer:
+    """Fills the gaps that a model leaves for characters outside its vocabulary."""
+
     def __init__(self, alphabet: frozenset[str], readable: frozenset[str] = frozenset()) -> None:
         """`readable` is what the model reads, where that differs from what it writes."""
         self._alphabet = alphabet
@@ -101,13 +109,13 @@ class Restorer:
         words = self.word_list(language)
         stretches = self._unwritable_stretches(source)
 
-        def by_word(match: re.Match[str]) -> str:
+        def by_word(match: regex.Match[str]) -> str:
             word = match[0]
             if not word.strip(UNKNOWN):
                 return word
             return _copy(word, stretches) or words.whole(word, _starts_sentence(match)) or word
 
-        def by_guess(match: re.Match[str]) -> str:
+        def by_guess(match: regex.Match[str]) -> str:
             word, starts = match[0], _starts_sentence(match)
             if len(word) > _LONGEST_WORD:
                 return word
@@ -124,7 +132,7 @@ class Restorer:
         lacking = set(source) - self._known
         if not (lacking := {character for character in lacking if not character.isspace()}):
             return []
-        found = (match for match in WORD.finditer(source) if not lacking.isdisjoint(match[0]))
+        found = (match for match in TOKEN.finditer(source) if not lacking.isdisjoint(match[0]))
         words: list[Edit] = []
         for match in found:  # neighbours go together, as the characters of 東京 do
             start = words.pop().start if words and words[-1].end == match.start() else match.start()
@@ -164,5 +172,5 @@ def _copy(word: str, stretches: list[tuple[str, str, str]]) -> str | None:
     return None
 
 
-def _starts_sentence(match: re.Match[str]) -> bool:
+def _starts_sentence(match: regex.Match[str]) -> bool:
     return _SENTENCE_START.search(match.string, 0, match.start()) is not None

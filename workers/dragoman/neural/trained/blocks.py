@@ -15,6 +15,8 @@ from dragoman.neural.trained.positions import bias_columns
 
 
 class Memory(NamedTuple):
+    """The encoder's states, and which of them are not padding."""
+
     states: Tensor  # [sentences, tokens, width]
     real: Tensor  # [sentences, tokens]: false for padding, which comes last
 
@@ -31,7 +33,10 @@ def silent_linear(inputs: int, outputs: int) -> nn.Linear:
 
 
 class Recurrence(nn.Module):
-    """Each direction is a module of its own: torch's fast kernels take no packed sequences."""
+    """An LSTM or GRU layer.
+
+    Each direction is a module of its own: torch's fast kernels take no packed sequences.
+    """
 
     def __init__(self, shape: Shape, both_ways: bool) -> None:
         super().__init__()
@@ -58,6 +63,8 @@ class Recurrence(nn.Module):
 
 
 class SelfAttention(nn.Module):
+    """Self-attention, with a learned bias for each distance."""
+
     def __init__(self, shape: Shape, both_ways: bool) -> None:
         super().__init__()
         self.norm = new_norm(shape.width)
@@ -81,6 +88,8 @@ class SelfAttention(nn.Module):
 
 
 class CrossAttention(nn.Module):
+    """Attention to the encoder's states."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.norm = new_norm(shape.width)
@@ -103,6 +112,8 @@ class CrossAttention(nn.Module):
 
 
 class FeedForward(nn.Module):
+    """Two linear layers with a ReLU between them."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.norm = new_norm(shape.width)

@@ -7,6 +7,8 @@ from dragoman.worker.whole_jobs import WholeJobs
 
 
 class ClassifierEngine:
+    """An engine that tells the topics of sections, and translates nothing."""
+
     def __init__(self, checkpoint: Checkpoint, name: str, version: str, threads: int) -> None:
         self._sections = SectionModel(checkpoint, threads)
         self.model = api.Model(

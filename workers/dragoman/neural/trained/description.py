@@ -23,7 +23,7 @@ _TRANSFORMER = {"width": 192, "embedding": 192, "encoder_layers": 4, "feed_forwa
 
 
 class Shape(BaseModel):
-    """The defaults are the recurrent models'."""
+    """The kind and sizes of a network. The defaults are those of the recurrent models."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -56,6 +56,8 @@ class Shape(BaseModel):
 
 
 class Description(BaseModel):
+    """The content of a trained model's config.json."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     model_type: str = MODEL_TYPE

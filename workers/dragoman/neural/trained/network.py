@@ -23,6 +23,8 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "8")
 
 
 class Layer(nn.Module):
+    """One layer of an encoder or a decoder."""
+
     def __init__(self, shape: Shape, in_decoder: bool) -> None:
         super().__init__()
         both_ways = not in_decoder and (shape.bidirectional or not shape.is_recurrent)
@@ -42,6 +44,8 @@ class Layer(nn.Module):
 
 
 class Stack(nn.Module):
+    """The layers of an encoder or a decoder, with their entry and final norm."""
+
     positions: Tensor | None
 
     def __init__(self, shape: Shape, is_decoder: bool) -> None:
@@ -83,7 +87,7 @@ class SectionReader(nn.Module):
 
 
 class Network(nn.Module):
-    """Both languages and the output share one table of embeddings."""
+    """A whole trainable model. Both languages and the output share one table of embeddings."""
 
     def __init__(self, description: Description) -> None:
         super().__init__()

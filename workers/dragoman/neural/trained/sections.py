@@ -16,7 +16,7 @@ _SENTENCES_AT_ONCE = 16
 
 
 class SectionModel:
-    """It runs in float32 on the CPU, since it reads each section only once."""
+    """Reads sections. It runs in float32 on the CPU, since it reads each section only once."""
 
     def __init__(self, checkpoint: Checkpoint, threads: int) -> None:
         self.description = Description.of(checkpoint.config, checkpoint.folder)

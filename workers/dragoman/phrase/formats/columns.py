@@ -16,6 +16,8 @@ from dragoman.phrase.arrays import Doubles, Longs, Ragged, offsets_of
 
 
 class Tokens(NamedTuple):
+    """The tokens of many lines, in one flat array."""
+
     values: Any  # an Arrow array of strings
     offsets: Longs  # by line
 
@@ -37,6 +39,8 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Lines:
+    """A run of a file's lines, with their numbers for error messages."""
+
     path: Path
     numbers: Longs
     text: Any  # an Arrow array of strings, trimmed and not blank

@@ -14,6 +14,8 @@ _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 
 class ConfigLine(NamedTuple):
+    """One line of a config file, which parses its values and names itself in errors."""
+
     file: Path
     number: int
     text: str

@@ -12,6 +12,8 @@ from dragoman.phrase.arrays import Longs, Ragged
 
 
 class Speller:
+    """Turns rows of word numbers back into text."""
+
     def __init__(self, words: Sequence[str]) -> None:
         self._words = pa.array(words, pa.string())
 

@@ -45,6 +45,8 @@ _ITEMS, _DOTS, _GROUPS, _HEAP, _KEPT, _FULL = range(6)
 
 
 class Grammar(NamedTuple):
+    """All that the chart search reads of a model."""
+
     table: RuleTable
     lm: LanguageModel
     lm_weight: float

@@ -11,6 +11,8 @@ NONE = -1
 
 
 class Heap(NamedTuple):
+    """A binary heap in two preallocated arrays."""
+
     keys: Doubles
     values: Ints
 

@@ -18,7 +18,7 @@ _Candidate = tuple[float, int, tuple[int, ...], int]
 
 
 class Edge(NamedTuple):
-    """One way to a node."""
+    """One way to derive a node of the search graph."""
 
     score: float  # with the best derivation of each tail
     tails: Sequence[int]
@@ -29,6 +29,8 @@ class Edge(NamedTuple):
 
 
 class Derivation(NamedTuple):
+    """One complete way to a node, with its score and words."""
+
     score: float
     words: tuple[int, ...]
     edge: Edge

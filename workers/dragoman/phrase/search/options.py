@@ -34,6 +34,8 @@ _CACHE_ENTRIES_PER_OPTION, _MOST_CACHE_ENTRIES = 8, 1 << 14
 
 
 class Sentence(NamedTuple):
+    """A source sentence as word numbers."""
+
     words: Ints  # numbered past the vocabulary where they are not in it
     passed: Ints  # what each becomes if it passes through
 

@@ -80,6 +80,8 @@ class _Search(NamedTuple):
 
 
 class Stacks(NamedTuple):
+    """The arrays that one stack search fills."""
+
     hypotheses: Records
     goal: int  # in which all complete translations are recombined
     score: float  # these three are of the best

@@ -33,7 +33,9 @@ _floats = scratch(numba.float32)
 _longs = scratch(numba.int64)
 
 
-class RememberArguments(NamedTuple):
+class WriteKvArguments(NamedTuple):
+    """The arguments of the kernel that writes keys and values to the KV cache."""
+
     rows: NDArray[np.int64]
     slots: NDArray[np.int32]  # a column of the [rows, FIELDS] table
     x: Floats  # starts at the key
@@ -42,8 +44,8 @@ class RememberArguments(NamedTuple):
     width: int  # of a key and a value
 
 
-def remember_kernel(arguments: Any, part: int, parts: int) -> None:
-    a: RememberArguments = arguments[0]
+def write_kv_kernel(arguments: Any, part: int, parts: int) -> None:
+    a: WriteKvArguments = arguments[0]
     for row in share(a.rows[0], part, parts):
         start = a.slots[row * FIELDS] * a.width
         for i in range(0, a.width, LANES):
@@ -52,6 +54,8 @@ def remember_kernel(arguments: Any, part: int, parts: int) -> None:
 
 
 class AttendArguments(NamedTuple):
+    """The arguments of the attention kernel."""
+
     rows: NDArray[np.int64]
     positions: NDArray[np.int32]  # these three are columns of the [rows, FIELDS] table
     starts: NDArray[np.int32]
@@ -68,7 +72,9 @@ class AttendArguments(NamedTuple):
     y: Floats
     y_stride: int
     fetch: int  # unless the keys were only just written
-    weigh: int  # if set, `y` gets the weights, summed over the heads and added to `plus`
+    attention_weights: (
+        int  # if set, `y` gets the weights, summed over the heads and added to `plus`
+    )
     plus: Floats  # or null
 
 
@@ -167,7 +173,7 @@ def attend_kernel(arguments: Any, part: int, parts: int) -> None:
                 scores[((blocks - 1) * a.heads + head) * LANES + j] = -np.inf
             _softmax(advance(scores, head * LANES), blocks, a.heads * LANES)
         y = advance(a.y, row * a.y_stride)
-        if a.weigh:
+        if a.attention_weights:
             _sum_weights(a, row, blocks, scores, y)
             continue
         for i in range(0, a.heads * a.size, LANES):

@@ -22,13 +22,22 @@ from dragoman.neural.backends.cpu.compiler import (
 from dragoman.neural.backends.cpu.quantize import (
     BLOCK,
     OFFSET,
+    PANEL,
     STRIP,
     TILE_ROWS,
     block_index,
     list_stride,
     weight_index,
 )
-from dragoman.neural.backends.cpu.simd import LANES, load, multiply_add, prefetch, splat, store
+from dragoman.neural.backends.cpu.simd import (
+    LANES,
+    lane,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+)
 from dragoman.neural.backends.cpu.tiles import (
     PREFETCH_BYTES,
     avx2_sparse_row,
@@ -39,13 +48,16 @@ from dragoman.neural.backends.cpu.tiles import (
 from dragoman.neural.model.layers import Floats
 
 # Over this many inputs a sum of levels stays under 2**24, so float32 holds it exactly.
-_EXACT_INPUTS = 8192
+_EXACT_INPUTS = 512
 _LINE, _MANY_ROWS = 64, 16
 
 _ints = scratch(numba.int32)
+_floats = scratch(numba.float32)
 
 
 class LinearArguments(NamedTuple):
+    """The arguments of the kernels for a linear layer."""
+
     rows: NDArray[np.int64]
     levels: NDArray[np.int8]
     row_scales: Floats
@@ -161,36 +173,57 @@ def vnni_kernel(arguments: Any, part: int, parts: int) -> None:
     _by_tiles(arguments[0], part, parts, vnni_tile, OFFSET, vnni_sparse_row, 0.35)
 
 
-def library_kernel(arguments: Any, part: int, parts: int) -> None:
-    """BLAS on whole numbers held in floats, for any other processor."""
+@inline
+def _add_products(levels: Floats, weights: Floats, count: int, sums: NDArray[np.int32]) -> None:
+    """Adds to half a strip's sums the products of `count` inputs, which floats hold exactly."""
+    p = q = r = s = splat(0.0)
+    for i in range(count):
+        level = splat(levels[i])
+        p = multiply_add(level, load(weights, i * STRIP), p)
+        q = multiply_add(level, load(weights, i * STRIP + LANES), q)
+        r = multiply_add(level, load(weights, i * STRIP + 2 * LANES), r)
+        s = multiply_add(level, load(weights, i * STRIP + 3 * LANES), s)
+    for j in range(LANES):
+        sums[j] += np.int32(lane(p, j))
+        sums[LANES + j] += np.int32(lane(q, j))
+        sums[2 * LANES + j] += np.int32(lane(r, j))
+        sums[3 * LANES + j] += np.int32(lane(s, j))
+
+
+def portable_kernel(arguments: Any, part: int, parts: int) -> None:
+    """For any other processor: whole numbers in floats, and LLVM's choice of instructions."""
     a: LinearArguments = arguments[0]
-    rows, width = a.rows[0], a.blocks * BLOCK
-    levels = np.empty((width, rows), np.float32)
-    for row in range(rows):
-        for i in range(width):
-            levels[i, row] = a.levels[block_index(row, i // BLOCK, a.blocks) + i % BLOCK]
-    weights = np.empty((width, STRIP), np.float32)
-    row_sums = _ints(STRIP)
+    width = a.blocks * BLOCK
+    levels, weights = _floats(_EXACT_INPUTS), _floats(_EXACT_INPUTS * STRIP)
+    sums = _ints(a.rows[0] * STRIP)
     for strip in share(a.stride // STRIP, part, parts):
-        for i in range(width):
-            for j in range(STRIP):
-                weights[i, j] = (
-                    np.int32(a.weights[weight_index(strip * STRIP + j, i, width)]) - OFFSET
-                )
-        sums = np.zeros((rows, STRIP), np.int32)
-        for i in range(0, width, _EXACT_INPUTS):
-            exact = slice(i, i + _EXACT_INPUTS)
-            sums += np.dot(levels[exact].T, weights[exact]).astype(np.int32)
-        for row in range(rows):
-            for j in range(STRIP):
-                row_sums[j] = sums[row, j]
-            _finish(a, row_sums, row, strip)
+        for j in range(a.rows[0] * STRIP):
+            sums[j] = 0
+        for first in range(0, width, _EXACT_INPUTS):
+            count = min(_EXACT_INPUTS, width - first)
+            for i in range(count):
+                for panel in range(0, STRIP, PANEL):
+                    given = advance(
+                        a.weights, weight_index(strip * STRIP + panel, first + i, width)
+                    )
+                    for j in range(PANEL):
+                        weights[i * STRIP + panel + j] = np.int32(given[4 * j]) - OFFSET
+            for row in range(a.rows[0]):
+                for block in range(count // BLOCK):
+                    start = block_index(row, first // BLOCK + block, a.blocks)
+                    for i in range(0, BLOCK, LANES):
+                        store(levels, block * BLOCK + i, load(a.levels, start + i))
+                for half in range(0, STRIP, 4 * LANES):
+                    own = advance(sums, row * STRIP + half)
+                    _add_products(levels, advance(weights, half), count, own)
+        for row in range(a.rows[0]):
+            _finish(a, advance(sums, row * STRIP), row, strip)
 
 
 KERNELS: dict[str, tuple[Kernel, frozenset[str]]] = {
     "avx512-vnni": (vnni_kernel, frozenset({"avx512vnni", "avx512bw"})),
     "avx2": (avx2_kernel, frozenset({"avx2"})),
-    "library": (library_kernel, frozenset()),
+    "library": (portable_kernel, frozenset()),
 }
 
 

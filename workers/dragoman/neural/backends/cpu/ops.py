@@ -16,7 +16,7 @@ from dragoman.base.errors import SetupError
 from dragoman.neural.backends.cpu import attention, gemm, quantize, recurrence, sketch, vocabulary
 from dragoman.neural.backends.cpu.quantize import BLOCK, BLOCK_BYTES, STRIP, TILE_ROWS, padded
 from dragoman.neural.backends.cpu.simd import LANES
-from dragoman.neural.backends.cpu.tape import Crew, Tape
+from dragoman.neural.backends.cpu.tape import KernelThreads, Tape
 from dragoman.neural.backends.cpu.weights import Arena, load_prepared, sparse
 from dragoman.neural.model.layers import (
     Activation,
@@ -28,7 +28,7 @@ from dragoman.neural.model.layers import (
     Norm,
     Recurrence,
 )
-from dragoman.neural.model.ops import MAX_CANDIDATES, MAX_WATCHED, Candidates, Inputs, Pass, Row
+from dragoman.neural.model.ops import MAX_ALIGNED, MAX_CANDIDATES, Candidates, Inputs, Pass, Row
 
 _NULL: Any = None
 _FEW_ROWS = 16  # up to here, handing out more parts than threads costs more than it balances
@@ -36,6 +36,8 @@ _FEW_ROWS = 16  # up to here, handing out more parts than threads costs more tha
 
 @dataclass(eq=False)
 class Buffer:
+    """The int8 back end's tensor: a fixed array that recorded kernels read and write."""
+
     array: NDArray[Any]  # [rows or slots, stride]
     width: int
     is_sparse: bool = False  # mostly zeros, as after a ReLU
@@ -48,7 +50,7 @@ class Buffer:
 class _Pass:
     """A tape, with the fixed arrays that its kernels read their inputs from."""
 
-    def __init__(self, crew: Crew, max_rows: int, max_keys: int) -> None:
+    def __init__(self, threads: KernelThreads, max_rows: int, max_keys: int) -> None:
         self.tape = Tape()
         self.max_rows, self.max_keys = max_rows, max_keys
         self.rows = np.zeros(1, np.int64)
@@ -57,7 +59,7 @@ class _Pass:
         self.keys = np.zeros(max_keys, np.int32)
         self.tokens = np.zeros((max_rows, MAX_CANDIDATES), np.int32)
         self.scores = np.zeros((max_rows, MAX_CANDIDATES), np.float32)
-        self._crew = crew
+        self._threads = threads
         self._calls = cache(self.tape.calls)
 
     def column(self, field: str) -> NDArray[np.int32]:
@@ -68,13 +70,15 @@ class _Pass:
         self.rows[0], self.candidates[0] = rows, count
         self.table[: rows * len(Row._fields)] = list(chain.from_iterable(inputs.rows))
         self.keys[: len(inputs.keys)] = inputs.keys
-        threads = self._crew.threads
+        threads = self._threads.count
         parts = threads * (2 if threads > 1 and rows > _FEW_ROWS else 1)
-        self._crew.replay(self._calls(), parts, meanwhile)
+        self._threads.replay(self._calls(), parts, meanwhile)
         return Candidates(self.tokens[:rows, :count].tolist(), self.scores[:rows, :count].tolist())
 
 
 class CpuOps:
+    """The int8 back end. Its operations compute nothing, but record kernel calls to replay."""
+
     precision = "int8"
 
     def __init__(self, model_digest: str, threads: int, kernel: str | None = None) -> None:
@@ -87,7 +91,7 @@ class CpuOps:
         )
         self._arena = Arena()
         self.cores = threads
-        self._crew = Crew(threads)
+        self._threads = KernelThreads(threads)
         self._spare: defaultdict[object, list[NDArray[Any]]] = defaultdict(list)
 
     def new_cache(self, slots: int, heads: Heads) -> Buffer:
@@ -164,8 +168,8 @@ class CpuOps:
         self._pass.tape.record(gemm.KERNELS[self.kernel][0], arguments)
         return y
 
-    def remember(self, x: Buffer, cache: Buffer, heads: Heads) -> None:
-        arguments = attention.RememberArguments(
+    def write_kv(self, x: Buffer, cache: Buffer, heads: Heads) -> None:
+        arguments = attention.WriteKvArguments(
             rows=self._pass.rows,
             slots=self._pass.column("slot"),
             x=x.array[:, x.width - cache.width :],
@@ -173,15 +177,19 @@ class CpuOps:
             cache=cache.array,
             width=cache.width,
         )
-        self._pass.tape.record(attention.remember_kernel, arguments)
+        self._pass.tape.record(attention.write_kv_kernel, arguments)
 
     def attend(self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool) -> Buffer:
         y, side = self._floats(heads.width), "source" if source else "own"
-        return self._record_attention(x, cache, heads, side, y, weigh=0, plus=_NULL)
+        return self._record_attention(x, cache, heads, side, y, attention_weights=0, plus=_NULL)
 
-    def weigh(self, x: Buffer, cache: Buffer, heads: Heads, plus: Buffer | None) -> Buffer:
-        y, before = self._floats(MAX_WATCHED), plus.array if plus else _NULL
-        return self._record_attention(x, cache, heads, "source", y, weigh=1, plus=before)
+    def attention_weights(
+        self, x: Buffer, cache: Buffer, heads: Heads, plus: Buffer | None
+    ) -> Buffer:
+        y, before = self._floats(MAX_ALIGNED), plus.array if plus else _NULL
+        return self._record_attention(
+            x, cache, heads, "source", y, attention_weights=1, plus=before
+        )
 
     def _record_attention(
         self, x: Buffer, cache: Buffer, heads: Heads, side: str, y: Buffer, **mode: Any
@@ -326,14 +334,14 @@ class CpuOps:
         return estimates, peaks, facts
 
     def capture(self, forward: Callable[[], Buffer | None], max_rows: int, max_keys: int) -> Pass:
-        self._pass = _Pass(self._crew, max_rows, max_keys)
+        self._pass = _Pass(self._threads, max_rows, max_keys)
         forward()
         return self._pass
 
     def capture_rows(
         self, forward: Callable[[], Buffer], max_rows: int, max_keys: int
     ) -> Callable[[Inputs], Floats]:
-        run = self._pass = _Pass(self._crew, max_rows, max_keys)
+        run = self._pass = _Pass(self._threads, max_rows, max_keys)
         result = forward()
 
         def read(inputs: Inputs) -> Floats:
@@ -346,11 +354,11 @@ class CpuOps:
         twins = [copy.copy(self) for _ in range(self.cores) if self.cores > 1]
         for twin in twins:
             twin.cores = 1
-            twin._arena, twin._crew, twin._spare = Arena(), Crew(1), defaultdict(list)
+            twin._arena, twin._threads, twin._spare = Arena(), KernelThreads(1), defaultdict(list)
         return twins
 
     def close(self) -> None:
-        self._crew.close()
+        self._threads.close()
 
     def _record_norm(self, x: Buffer, norm: Norm | None, **outputs: NDArray[Any]) -> None:
         _require_whole_vectors(x.width)

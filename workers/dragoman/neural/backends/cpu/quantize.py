@@ -52,6 +52,8 @@ _floats = scratch(numba.float32)
 
 
 class PackedMatrix(NamedTuple):
+    """A weight matrix in int8, laid out as the tiles read it."""
+
     weights: NDArray[np.uint8]  # [outputs / PANEL, inputs / 4, PANEL, 4], both padded
     scales: Floats  # [outputs], not padded
     inputs: int  # not padded
@@ -100,6 +102,8 @@ list_stride = inline(list_size)
 
 
 class NormArguments(NamedTuple):
+    """The arguments of the kernel that normalises and quantises rows."""
+
     rows: NDArray[np.int64]
     x: Floats
     stride: int

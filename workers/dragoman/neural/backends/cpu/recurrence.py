@@ -25,7 +25,10 @@ _floats = scratch(numba.float32)
 
 
 class RecurArguments(NamedTuple):
-    """For one direction: `gates`, `states`, `plus` and `y` start at its columns."""
+    """The arguments of the LSTM and GRU kernel, for one direction.
+
+    `gates`, `states`, `plus` and `y` start at that direction's columns.
+    """
 
     rows: NDArray[np.int64]
     positions: NDArray[np.int32]  # these four are columns of the [rows, FIELDS] table
@@ -49,6 +52,8 @@ class RecurArguments(NamedTuple):
 
 
 class ContextArguments(NamedTuple):
+    """The arguments of the kernel that adds each sentence's context vector."""
+
     rows: NDArray[np.int64]
     starts: NDArray[np.int32]  # a column of the [rows, FIELDS] table
     keys: NDArray[np.int32]

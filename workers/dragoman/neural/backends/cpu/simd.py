@@ -30,7 +30,7 @@ _ROUNDER = 1.5 * 2**23
 
 
 class VectorType(types.Type):  # type: ignore[misc]
-    pass
+    """numba's type for a vector of eight floats."""
 
 
 VECTOR = VectorType("float32x8")

@@ -56,6 +56,8 @@ _floats = scratch(numba.float32)
 
 
 class Sketch(NamedTuple):
+    """The output matrix at one bit a weight."""
+
     # [blocks, inputs / 8, TOKENS]. The low four bits are for the first four inputs. In each 32
     # bytes the even ones are the first 16 tokens, which is how 16-bit sums part them.
     signs: NDArray[np.uint8]
@@ -85,6 +87,8 @@ def make_sketch(matrix: Floats) -> Sketch:
 
 
 class TableArguments(NamedTuple):
+    """The arguments of the kernel that tabulates sums of each row's activations."""
+
     rows: NDArray[np.int64]
     x: Floats
     x_stride: int
@@ -148,6 +152,8 @@ def table_kernel(arguments: Any, part: int, parts: int) -> None:
 
 
 class EstimateArguments(NamedTuple):
+    """The arguments of the kernel that estimates every logit from those tables."""
+
     rows: NDArray[np.int64]
     tables: NDArray[np.int8]
     facts: Floats

@@ -29,6 +29,8 @@ _yield_core = types.ExternalFunction("sched_yield", numba.int32())
 
 
 class Tape:
+    """A recorded list of kernel calls, which keeps alive all that they point to."""
+
     def __init__(self) -> None:
         self._calls: list[tuple[int, int]] = []  # the addresses of a kernel and of its arguments
         self._held: list[object] = []  # everything that those addresses point into
@@ -43,11 +45,11 @@ class Tape:
         return np.array(self._calls, np.int64)
 
 
-class Crew:
-    """The calling thread and its helpers."""
+class KernelThreads:
+    """Replays tapes on the calling thread and on its helper threads."""
 
     def __init__(self, threads: int) -> None:
-        self.threads = threads
+        self.count = threads
         self._board = np.zeros(64, np.int64)
         self._board[_PARTS] = 1
         _lead(

@@ -43,6 +43,8 @@ _floats = scratch(numba.float32)
 
 
 class TokenRows(NamedTuple):
+    """A matrix in int8, with a row and a scale for each token."""
+
     levels: NDArray[np.int8]  # [tokens, width]
     scales: Floats
 
@@ -57,6 +59,8 @@ def quantize_rows(matrix: Floats) -> TokenRows:
 
 
 class EmbedArguments(NamedTuple):
+    """The arguments of the embedding kernel."""
+
     rows: NDArray[np.int64]
     tokens: NDArray[np.int32]  # these two are columns of the [rows, FIELDS] table
     positions: NDArray[np.int32]
@@ -80,6 +84,8 @@ def embed_kernel(arguments: Any, part: int, parts: int) -> None:
 
 
 class TopArguments(NamedTuple):
+    """The arguments of the kernel that finds each row's likeliest tokens."""
+
     rows: NDArray[np.int64]
     wanted: NDArray[np.int64]
     x: Floats

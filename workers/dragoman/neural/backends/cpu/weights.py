@@ -5,14 +5,13 @@ import math
 import mmap
 import typing
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dragoman.native.cache_folder import cached_file
-from dragoman.native.compiling import source_digest
+from dragoman.native.source_digest import source_digest
 from dragoman.neural.backends.cpu.quantize import padded
 from dragoman.neural.model.layers import Floats, Matrix
 
@@ -59,7 +58,7 @@ def load_prepared(
     def write(file: BinaryIO) -> None:
         np.savez(file, *prepare(matrix.read()))
 
-    folder = f"weights/{model_digest[:16]}-{source_digest(Path(__file__).parent)}"
+    folder = f"weights/{model_digest[:16]}-{source_digest(prepare.__module__)}"
     with np.load(cached_file(f"{folder}/{matrix.name}.{prepare.__name__}.npz", write)) as saved:
         large, *rest = saved.values()
     placed = arena.array(large.shape, large.dtype.type)

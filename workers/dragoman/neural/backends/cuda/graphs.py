@@ -8,6 +8,8 @@ from torch import Tensor
 
 
 class Runtime(Protocol):
+    """Pinned memory, graph capture and events, which tests replace where there is no card."""
+
     def host_buffer(self, size: int, dtype: torch.dtype) -> Tensor:
         """Memory that the device can copy to and from without the host waiting."""
 
@@ -19,6 +21,8 @@ class Runtime(Protocol):
 
 
 class CudaRuntime:
+    """The runtime of a real card."""
+
     def __init__(self) -> None:
         self._pool = torch.cuda.graph_pool_handle()  # shared, since no two graphs run at once
         self._side = torch.cuda.Stream()

@@ -72,7 +72,7 @@ class _GraphPass:
 
 
 class CudaOps(TorchOps):
-    """Alignment is rare, and stays with torch's own operations."""
+    """The back end for CUDA graphs. Alignment is rare, and stays with torch's own operations."""
 
     def __init__(self, device: str, precision: str, threads: int, runtime: Runtime) -> None:
         super().__init__(device, precision, threads)

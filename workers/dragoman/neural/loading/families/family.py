@@ -8,8 +8,8 @@ from dragoman.base.errors import SetupError
 from dragoman.base.languages import language_tag
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.tokenizer import Tokenizer
+from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.model.layers import Activation, Architecture
-from dragoman.neural.search.generation import Rules
 
 _ACTIVATIONS = {
     "relu": Activation.RELU,
@@ -25,7 +25,7 @@ _ACTIVATIONS = {
 class Prompt:
     """The model reads `before`, the tokens of `prefix` and the sentence, then `after`."""
 
-    rules: Rules
+    rules: GenerationRules
     after: tuple[int, ...]
     before: tuple[int, ...] = ()
     prefix: str = ""
@@ -33,9 +33,11 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Family:
+    """A checkpoint in the engine's own terms: layers, a tokenizer, languages and prompts."""
+
     architecture: Architecture
     tokenizer: Tokenizer
-    rules: Rules
+    rules: GenerationRules
     directions: Sequence[tuple[Sequence[str], Sequence[str]]]  # sources and targets, in BCP-47
     prompt: Callable[[str, str], Prompt]  # raises KeyError for a language that it cannot name
 

@@ -15,7 +15,7 @@ from dragoman.neural.loading.tokenizer import (
     from_sentencepiece,
     from_tokenizer_json,
 )
-from dragoman.neural.search.generation import Rules
+from dragoman.neural.model.generation import GenerationRules
 
 _LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}")
 # M2M100's language tokens follow its vocabulary in this order, which a checkpoint need not record.
@@ -35,7 +35,7 @@ def load(checkpoint: Checkpoint) -> Family:
     pieces = _pieces(checkpoint)
     tokens = list(filter(_LANGUAGE_TOKEN.fullmatch, pieces.ids))
     languages = by_language({token.strip("_"): pieces.ids[token] for token in tokens})
-    rules = Rules.from_config(generation_config(checkpoint))
+    rules = GenerationRules.from_config(generation_config(checkpoint))
     language_last = checkpoint.optional_json("tokenizer_config.json").get("legacy_behaviour")
 
     def prompt(source: str, target: str) -> Prompt:

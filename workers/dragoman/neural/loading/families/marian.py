@@ -8,7 +8,7 @@ from dragoman.neural.loading.checkpoint import Checkpoint, read_json
 from dragoman.neural.loading.families.bart_layers import read_architecture
 from dragoman.neural.loading.families.family import Family, Prompt, by_language, generation_config
 from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece
-from dragoman.neural.search.generation import Rules
+from dragoman.neural.model.generation import GenerationRules
 
 _LANGUAGE_TOKEN = re.compile(r">>([\w-]+)<<")
 
@@ -24,7 +24,7 @@ def load(checkpoint: Checkpoint) -> Family:
         from_sentencepiece(folder / "target.spm")._replace(ids=target_ids),
         tokens,
     )
-    rules = Rules.from_config(generation_config(checkpoint))
+    rules = GenerationRules.from_config(generation_config(checkpoint))
     target_tokens = by_language({code: ids[token] for token, code in tokens.items()})
     sources = _languages(settings.get("source_lang"))
     targets = list(target_tokens) or _languages(settings.get("target_lang"))

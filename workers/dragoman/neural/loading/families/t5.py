@@ -9,6 +9,7 @@ import numpy as np
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.families.family import Family, Prompt, activation, generation_config
 from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece, from_tokenizer_json
+from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.model.layers import (
     Activation,
     Architecture,
@@ -22,7 +23,6 @@ from dragoman.neural.model.layers import (
     Norm,
     SelfAttention,
 )
-from dragoman.neural.search.generation import Rules
 
 _DEFAULTS: dict[str, Any] = {"decoder_start_token_id": 0, "eos_token_id": 1}
 _TASK = re.compile(r"translation_([a-z]+)_to_([a-z]+)")
@@ -45,11 +45,13 @@ def load(checkpoint: Checkpoint) -> Family:
     def prompt(source: str, target: str) -> Prompt:
         task = config | tasks.get((source, target), {})
         end = tokenizer.ids["</s>"]
-        return Prompt(Rules.from_config(task), after=(end,), prefix=task.get("prefix") or "")
+        return Prompt(
+            GenerationRules.from_config(task), after=(end,), prefix=task.get("prefix") or ""
+        )
 
     directions = [([source], [target]) for source, target in tasks]
     architecture = _Reader(checkpoint).architecture()
-    return Family(architecture, tokenizer, Rules.from_config(config), directions, prompt)
+    return Family(architecture, tokenizer, GenerationRules.from_config(config), directions, prompt)
 
 
 class _Reader:

@@ -5,6 +5,7 @@ import numpy as np
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.families.family import Family, Prompt
 from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece
+from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.model.layers import (
     Activation,
     Architecture,
@@ -21,7 +22,6 @@ from dragoman.neural.model.layers import (
     Recurrence,
     SelfAttention,
 )
-from dragoman.neural.search.generation import Rules
 from dragoman.neural.trained import description as format
 from dragoman.neural.trained.description import WINDOW, Description, Shape
 from dragoman.neural.trained.positions import bias_columns, sinusoids
@@ -31,7 +31,7 @@ def load(checkpoint: Checkpoint) -> Family:
     description = Description.of(checkpoint.config, checkpoint.folder)
     tokenizer = Tokenizer(from_sentencepiece(checkpoint.folder / format.VOCABULARY_FILE))
     banned = format.PAD, format.UNKNOWN, format.START
-    rules = Rules(format.START, frozenset([format.END]), banned=banned)
+    rules = GenerationRules(format.START, frozenset([format.END]), banned=banned)
     architecture = _Reader(checkpoint, description.shape).architecture(bool(description.topics))
     directions = [([description.source], [description.target or ""])]
     prompt = Prompt(rules, after=(format.END,))

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 
 @dataclass(frozen=True)
-class Rules:
+class GenerationRules:
+    """Which tokens start, end or may not appear in an output, and how its length is scored."""
+
     start_token: int
     end_tokens: frozenset[int]
     forced_first: int | None = None

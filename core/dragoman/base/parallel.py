@@ -3,7 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,24 +15,40 @@ def usable_cores() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
+class ReorderBuffer(Generic[Result]):
+    """Takes results that are numbered from 0 and arrive in any order, and gives them in order."""
+
+    def __init__(self) -> None:
+        self._early: dict[int, Result] = {}
+        self._next = 0
+
+    def add(self, number: int, result: Result) -> list[Result]:
+        """Gives the results that are now due."""
+        self._early[number], due = result, []
+        while self._next in self._early:
+            due.append(self._early.pop(self._next))
+            self._next += 1
+        return due
+
+
 def run_in_order(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     consume: Callable[[Result], object],
     threads: int | None,
 ) -> None:
-    """Each thread reads, works and consumes by turns, so no result waits for the next item.
+    """An ordered parallel map.
 
+    Each thread reads, works and consumes by turns. So no result waits for the next item of a slow
+    pipe, as it would with `Executor.map` or joblib, which read ahead before they give anything.
     The first error, in the items' order, is raised once the results before it are consumed.
     """
     remaining, numbers = iter(items), itertools.count()
     reading, consuming, ended = threading.Lock(), threading.Lock(), threading.Event()
-    early: dict[int, Result | Exception] = {}
+    outcomes = ReorderBuffer[Result | Exception]()
     errors: list[Exception] = []
-    due = 0
 
     def work() -> None:
-        nonlocal due
         outcome: Result | Exception | None = None
         while not (ended.is_set() or isinstance(outcome, Exception)):
             try:
@@ -43,13 +59,13 @@ def run_in_order(
             except Exception as error:
                 outcome = error
             with consuming:
-                early[number] = outcome
+                if errors:
+                    return
                 try:
-                    while due in early and not errors:
-                        if isinstance(result := early.pop(due), Exception):
+                    for result in outcomes.add(number, outcome):
+                        if isinstance(result, Exception):
                             raise result
                         consume(result)
-                        due += 1
                 except Exception as error:
                     errors.append(error)
                     ended.set()

@@ -1,0 +1,32 @@
+"""The one rule for what a word is, in any script.
+
+A word starts with a letter, a digit or an underscore. It goes on through more of those, and through
+combining marks and joiners, so a vowel sign in Hindi or Tamil stays inside its word.
+"""
+
+import regex
+
+from dragoman.base.languages import base_language
+
+_UNSPACED_LANGUAGES = frozenset({"bo", "dz", "ja", "km", "lo", "my", "th", "yue", "zh"})
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_START, _MARK = r"[\p{L}\p{N}_]", r"[\p{M}\u200c\u200d]"
+
+WORD_CHARACTER = rf"[{_START}{_MARK}]"  # for a pattern that `compile_pattern` compiles
+
+
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.VERSION1)
+
+
+# A word. In a script that has no spaces, it runs on to the next punctuation.
+WORD = compile_pattern(rf"{_START}{WORD_CHARACTER}*")
+
+# The unit of alignments and glossaries: a word, or else one character with its marks. In a script
+# that has no spaces, each character is a token.
+TOKEN = compile_pattern(rf"[{_START}--{_UNSPACED}][[{_START}--{_UNSPACED}]{_MARK}]*|\S\p{{M}}*")
+
+
+def is_unspaced(language: str) -> bool:
+    """Whether the language is written with no spaces between its words."""
+    return base_language(language) in _UNSPACED_LANGUAGES

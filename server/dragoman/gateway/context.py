@@ -1,0 +1,17 @@
+"""The facts about one call that every part of the gateway may read, and none may change."""
+
+import math
+from dataclasses import dataclass
+
+from dragoman.gateway.auth.tokens import ANYONE, Caller
+
+
+@dataclass(frozen=True, eq=False)
+class RequestContext:
+    """Who makes a call, by when it must be answered, and how it is named in logs and traces."""
+
+    deadline: float = math.inf  # on the monotonic clock
+    caller: Caller = ANYONE
+    request_id: str = ""
+    traceparent: str = ""
+    is_traffic: bool = True  # false for the gateway's own measurements, which metrics leave out
