@@ -15,10 +15,11 @@ PREFIX = "translate English to German: "
 class Dragoman:
     def __init__(self, model, **device):
         from dragoman.neural.engine import open_engine
+        from dragoman.neural.resources import SharedResources
         from dragoman.worker.settings import DeviceSettings, ModelSettings
 
         settings = DeviceSettings(**{"device": "cpu"} | device)
-        self.engine = open_engine(ModelSettings(path=str(model)), settings)
+        self.engine = open_engine(ModelSettings(path=str(model)), SharedResources(settings))
         self._batch = self.engine.new_batch()
 
     def translate(self, texts, beam, target="de"):

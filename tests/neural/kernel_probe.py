@@ -3,9 +3,7 @@
 import itertools
 import sys
 import typing
-import uuid
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numba
@@ -14,6 +12,7 @@ from llvmlite import ir
 
 from dragoman.neural.backends.cpu import compiler, gemm, quantize, tiles
 from dragoman.neural.backends.cpu.ops import CpuOps
+from dragoman.neural.backends.cpu.scratch import Scratch
 from dragoman.neural.model.layers import Linear, Matrix
 from dragoman.neural.model.ops import Inputs, Row
 
@@ -39,16 +38,9 @@ def check_product(ops, x, weights):
         def forward():
             buffers.append(ops._floats(width))
             buffers[0].is_sparse = True  # the kernel then looks, and takes either way
-            buffers.append(
-                ops.linear(buffers[0], Linear(Matrix(uuid.uuid4().hex, lambda: weights)))
-            )
+            buffers.append(ops.linear(buffers[0], Linear(Matrix("probe", lambda: weights))))
 
-        with (
-            TemporaryDirectory() as folder,
-            mock.patch("dragoman.native.cache_folder.cache_folder") as at,
-        ):
-            at.return_value = Path(folder)
-            run = ops.capture(forward, rows, 1)
+        run = ops.capture(forward, rows, 1)
     buffers[0].array[:rows, :width] = x
     run(Inputs([Row(0, 0, 0, 0, 0)] * rows, []))
     row_scales = spy.call_args.kwargs["scales"][:rows]
@@ -65,7 +57,10 @@ def check_product(ops, x, weights):
 
 
 def check_products(kernel):
-    ops, rng = CpuOps("probe", 2, kernel), np.random.default_rng(0)
+    ops, rng = (
+        CpuOps(lambda prepare, matrix: prepare(matrix.read()), Scratch(2), kernel),
+        np.random.default_rng(0),
+    )
     every = list(itertools.product(PATTERNS.values(), repeat=2))
     usual = [(PATTERNS[name], PATTERNS["outliers"]) for name in ("normal", "sparse")]
     cases = [((rows, 72, 70), usual) for rows in range(1, 7)]

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from dragoman.base.errors import SetupError
-from dragoman.neural import engine as engine_module
+from dragoman.neural.backends.devices import Device
 from dragoman.neural.backends.torch_ops import TorchOps
 from dragoman.neural.model.ops import Capacity, OutOfMemoryError
 from support.engines import neural_engine, outputs
@@ -76,9 +76,7 @@ def test_a_small_card_gets_a_small_batch_or_a_clear_error(tiny, monkeypatch):
             return super().new_cache(slots, heads)
 
     capacities = [Capacity(slots=16_384), Capacity(slots=8192)]
-    monkeypatch.setattr(
-        engine_module, "open_device", lambda *_, graphs: (Cramped("cpu", "float32", 1), capacities)
-    )
+    monkeypatch.setattr(Device, "open", lambda *_: (Cramped("cpu", "float32", 1), capacities))
     with neural_engine(tiny("marian")) as engine:
         assert engine._capacity == capacities.pop()
     with pytest.raises(SetupError, match="does not fit"):

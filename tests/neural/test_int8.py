@@ -10,13 +10,12 @@ import pytest
 import torch
 
 from dragoman.neural.backends.cpu import gemm
-from dragoman.neural.backends.cpu.ops import CpuOps
 from dragoman.neural.backends.torch_ops import _ACTIVATIONS
 from dragoman.neural.model.layers import Activation, Linear, Matrix
 from dragoman.neural.model.ops import Inputs, Row
 from dragoman.sentence.links import spans_of
 from support.engines import neural_engine, outputs, translations
-from support.log_probabilities import error_against_float32
+from support.log_probabilities import error_against_float32, int8_ops
 from support.tiny_checkpoints import KINDS, sentences
 
 PROBE = Path(__file__).parent / "kernel_probe.py"
@@ -61,7 +60,7 @@ def test_a_cpu_with_no_extensions_translates(t5_small):
 def test_activations(activation):
     inputs = np.linspace(-100, 100, 4096, dtype=np.float32) ** 3 / 10_000
     zeros = Matrix("zeros", lambda: np.zeros((len(inputs), 8), np.float32))
-    ops, results = CpuOps("activations", 1), []
+    ops, results = int8_ops(1), []
     layer = Linear(zeros, bias=inputs, activation=activation)
     run = ops.capture(lambda: results.append(ops.linear(ops._floats(8), layer)), 1, 1)
     run(Inputs([Row(0, 0, 0, 0, 0)], []))

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from dragoman.neural.backends.cpu import compiler, sketch
-from dragoman.neural.backends.cpu.ops import CpuOps
 from dragoman.neural.backends.cpu.vocabulary import quantize_rows
 from dragoman.neural.model.layers import Linear, Matrix
 from dragoman.neural.model.ops import Inputs, Row
 from support.engines import neural_engine, outputs, translations
+from support.log_probabilities import int8_ops
 
 TEXTS = [
     "Schwarzenegger visited the Massachusetts Institute of Technology on Thursday.",
@@ -60,7 +60,7 @@ def test_each_instruction_set_sums_the_entries_that_the_signs_choose(monkeypatch
 @pytest.mark.parametrize("pattern", WEIGHTS)
 def test_the_best_token_is_found_from_its_sketch(pattern, banned):
     """With no structure for the estimate to find, and one outlier among the activations."""
-    ops, rng, (count, width, rows) = CpuOps("sketch", 2), np.random.default_rng(0), (9001, 136, 203)
+    ops, rng, (count, width, rows) = int8_ops(2), np.random.default_rng(0), (9001, 136, 203)
     weights = WEIGHTS[pattern](rng, (count, width)).astype(np.float32)
     bias, penalty = rng.normal(size=count).astype(np.float32), np.zeros(count, np.float32)
     x = rng.normal(size=(rows, width)).astype(np.float32)

@@ -26,10 +26,20 @@ CAPABILITIES = {
 
 def neural_engine(path, pairs=(), prefix=None, **device):
     from dragoman.neural.engine import open_engine  # slow, and the shouting worker does without
+    from dragoman.neural.resources import SharedResources
 
     model = ModelSettings(path=str(path), pairs=pairs, prefix=prefix)
     settings = DeviceSettings(**{"threads": 1, "device": "cpu"} | device)
-    return contextlib.closing(open_engine(model, settings))
+    with contextlib.ExitStack() as stack:
+        shared = stack.enter_context(contextlib.closing(SharedResources(settings)))
+        engine = stack.enter_context(contextlib.closing(open_engine(model, shared)))
+        return _closed_later(engine, stack.pop_all())
+
+
+@contextlib.contextmanager
+def _closed_later(engine, stack):
+    with stack:
+        yield engine
 
 
 def job(text, number=0, beam=1, n_best=1, target="de", **more):

@@ -2,12 +2,19 @@
 
 import numpy as np
 
-from dragoman.neural.backends.devices import open_device
-from dragoman.neural.loading.checkpoint import Checkpoint
-from dragoman.neural.loading.families import load_family
+from dragoman.neural.backends.devices import Device
+from dragoman.neural.loading.families import load_family, open_checkpoint
 from dragoman.neural.model.ops import Capacity, Inputs, Row
 from dragoman.neural.model.transformer import Transformer
 from dragoman.worker.settings import DeviceSettings
+
+
+def int8_ops(threads, kernel=None):
+    """For matrices that belong to no model, and so are packed as they are met."""
+    from dragoman.neural.backends.cpu.ops import CpuOps
+    from dragoman.neural.backends.cpu.scratch import Scratch
+
+    return CpuOps(lambda prepare, matrix: prepare(matrix.read()), Scratch(threads), kernel)
 
 
 def log_probabilities(architecture, ops, length=37, wanted=32):
@@ -29,11 +36,13 @@ def log_probabilities(architecture, ops, length=37, wanted=32):
 
 def error_against_float32(folder, device="cpu", precision="int8", ops=None, **options):
     """The mean error, as a share of the spread."""
-    checkpoint = Checkpoint(folder)
+    checkpoint = open_checkpoint(folder)
     architecture = load_family(checkpoint).architecture
     settings = [("cpu", "float32"), (device, precision)]
     exact, tried = (
-        open_device(DeviceSettings(device=d, precision=p, threads=2), checkpoint.digest)[0]
+        Device(DeviceSettings(device=d, precision=p, threads=2)).open(
+            architecture, checkpoint.digest
+        )[0]
         for d, p in settings
     )
     wanted = architecture.target_vocabulary_size

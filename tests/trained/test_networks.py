@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.base.errors import SetupError
-from dragoman.neural.backends.devices import open_device
+from dragoman.neural.backends.devices import Device
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.families import load_family
 from dragoman.neural.model.ops import Capacity, Inputs, Row
@@ -64,8 +64,9 @@ def test_the_engine_computes_what_was_trained(tmp_path, kind, device, precision,
     write_network(tmp_path / "model", description, vocabulary, network.state_dict())
     checkpoint = Checkpoint(tmp_path / "model")
     settings = DeviceSettings(device=device, precision=precision, threads=2)
-    ops, _ = open_device(settings, checkpoint.digest, graphs=False)
-    model = Transformer(load_family(checkpoint).architecture, ops, Capacity(), 400)
+    architecture = load_family(checkpoint).architecture
+    ops, _ = Device(settings).open(architecture, checkpoint.digest)
+    model = Transformer(architecture, ops, Capacity(), 400)
     tokens, sections = torch.randint(4, 300, (2, 2, 24)), torch.randn(2, 48)
     sizes, tokens[1, :, 0] = (24, 5), START
     tokens[0, 1, 5:] = 0

@@ -3,17 +3,14 @@
 They were trained on `toy_sections.write(path, 300)`, and the run's folder is the joint model's.
 """
 
-import contextlib
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from dragoman.jobs.job_pb2 import TASK_SECTION
-from dragoman.neural.engine import open_engine
-from dragoman.worker.settings import DeviceSettings, ModelSettings
 from support import toy_sections
-from support.engines import outputs, translations
+from support.engines import neural_engine, outputs, translations
 from support.processes import run
 
 
@@ -24,20 +21,15 @@ def stored(tmp_path):
     return tmp_path
 
 
-def opened(folder):
-    settings = DeviceSettings(device="cpu", threads=1)
-    return contextlib.closing(open_engine(ModelSettings(path=str(folder)), settings))
-
-
 @pytest.mark.parametrize("name", ["joint", "transformer"])
 def test_a_translator_of_format_1(stored, name):
-    with opened(stored / name) as engine:
+    with neural_engine(stored / name) as engine:
         assert translations(engine, ["red water dog"], target="fr") == ["rouge eau chien"]
 
 
 @pytest.mark.parametrize("name", ["joint", "classifier"])
 def test_topics_of_format_1(stored, name):
-    with opened(stored / name) as engine:
+    with neural_engine(stored / name) as engine:
         found = outputs(engine, ["bank dog\nold coin", "water cat\nbank big"], task=TASK_SECTION)
     assert [each.hypotheses[0].text for each in found] == ["money", "rivers"]
 
@@ -52,5 +44,5 @@ def test_a_checkpoint_of_format_1(stored):
     done = run("train", "neural", *options.split(), cwd=stored)
     assert "Resuming after step" in done.stderr
     assert ", epochs 25.1" in done.stderr
-    with opened(stored / "longer") as engine:
+    with neural_engine(stored / "longer") as engine:
         assert translations(engine, ["red water dog"], target="fr") == ["rouge eau chien"]

@@ -60,6 +60,16 @@ def language_tag(code: str) -> str | None:
     return langcodes.standardize_tag(code, macro=True) if is_language_code(code) else None
 
 
+def mozilla_languages(source: str, target: str) -> tuple[list[str], list[str]]:
+    """What a model reads and writes, from Mozilla's codes. A list is empty for an unknown code.
+
+    Its `hbs` is Bosnian, Croatian and Serbian together, which a model cannot be asked to tell apart
+    when it writes.
+    """
+    sources = ["bs", "hr", "sr", "sr-Latn"] if source == "hbs" else [language_tag(source)]
+    return list(filter(None, sources)), list(filter(None, [language_tag(target)]))
+
+
 def require_language(code: str) -> str:
     if (tag := language_tag(code)) is None:
         raise SetupError(f"{code!r} is not a language code; use BCP-47, as in en or zh-Hant.")

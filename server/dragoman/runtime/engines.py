@@ -43,8 +43,9 @@ def _open_pack(model: ModelSettings, device: DeviceSettings) -> Engine:
 
 def _open_checkpoint(model: ModelSettings, device: DeviceSettings) -> Engine:
     from dragoman.neural.engine import open_engine
+    from dragoman.neural.resources import SharedResources
 
-    return open_engine(model, device)
+    return open_engine(model, SharedResources(device))
 
 
 # The first that recognises a path opens it. A name on the hub is no path, so that kind comes last.

@@ -1,4 +1,4 @@
-"""What the engines share to run compiled code: numba's decorators, and the folder of its cache.
+"""What the engines share to run compiled code: numba's decorators, and the keys of its cache.
 
 Start with `compiling.py`.
 """

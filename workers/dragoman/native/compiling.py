@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.registry import cpu_target
 
-from dragoman.native.cache_folder import cache_folder
+from dragoman.files.cache_folder import cache_folder
 from dragoman.native.source_digest import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -2,10 +2,17 @@
 
 from typing import Protocol
 
+from dragoman.base.errors import SetupError
 from dragoman.jobs.job_pb2 import Job, Reply
 from dragoman.v1.translation_pb2 import Model
 
-MAX_BATCHES = 3  # interactive, bulk, and jobs that are tried again alone
+MAX_BATCHES = 3  # of one model: interactive, bulk, and jobs that are tried again alone
+MODELS_AT_ONCE = 3  # that a worker runs at one priority; any others wait for a turn
+MAX_WORKER_BATCHES = 2 * MODELS_AT_ONCE + 1
+
+
+class DeviceFullError(SetupError):
+    """A model does not fit a card's free memory. It may, once others are unloaded."""
 
 
 class Batch(Protocol):
@@ -31,6 +38,6 @@ class Engine(Protocol):
     def model(self) -> Model: ...
 
     def new_batch(self) -> Batch:
-        """At most MAX_BATCHES hold jobs at once."""
+        """At most MAX_BATCHES hold jobs at once, and MAX_WORKER_BATCHES over all models."""
 
     def close(self) -> None: ...

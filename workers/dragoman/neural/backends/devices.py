@@ -3,13 +3,17 @@
 import ctypes
 import importlib.util
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dragoman.base.errors import SetupError
 from dragoman.base.extras import how_to_install
 from dragoman.base.parallel import usable_cores
+from dragoman.neural.model.layers import Architecture
 from dragoman.neural.model.ops import Capacity, Ops
 from dragoman.worker.settings import DeviceSettings
+
+if TYPE_CHECKING:
+    from dragoman.neural.backends.cpu.scratch import Scratch
 
 # One batch has too little work for more threads than this; further cores want further workers.
 _MOST_THREADS = 8
@@ -18,32 +22,46 @@ _CUDA_CAPACITIES = [Capacity(4096 >> n, 512 >> n, 65536 >> n) for n in range(4)]
 _log = logging.getLogger(__name__)
 
 
-def thread_count(settings: DeviceSettings) -> int:
-    return settings.threads or min(usable_cores(), _MOST_THREADS)
+class Device:
+    """Where a worker's neural models run. It opens a back end for each of them."""
 
+    def __init__(self, settings: DeviceSettings) -> None:
+        asked, precision = settings.device, settings.precision
+        self.name = "cpu" if (asked, precision) == ("auto", "int8") else find_device(asked)
+        if self.name == "cuda" and precision == "int8":
+            raise SetupError("int8 runs on CPUs only; on CUDA use --precision bfloat16 or float32.")
+        usual = "int8" if self.name == "cpu" else "bfloat16"  # not float16, in which T5 overflows
+        self.precision: str = usual if precision == "auto" else precision
+        self.threads = settings.threads or min(usable_cores(), _MOST_THREADS)
+        self._kernel = settings.kernel
+        self._scratch: Scratch | None = None
 
-def open_device(
-    settings: DeviceSettings, model_digest: str, graphs: bool = True
-) -> tuple[Ops[Any], list[Capacity]]:
-    """Without `graphs`, a card runs torch's plain operations, which any model's layers have."""
-    asked, precision = settings.device, settings.precision
-    device = "cpu" if (asked, precision) == ("auto", "int8") else find_device(asked)
-    threads = thread_count(settings)
-    if device == "cpu" and precision in ("auto", "int8"):
-        from dragoman.neural.backends.cpu.ops import CpuOps
+    @property
+    def shares_kv_cache(self) -> bool:
+        """Whether all of its models keep their keys and values in the same slots."""
+        return self.precision == "int8"
 
-        return CpuOps(model_digest, threads, settings.kernel), [Capacity()]
-    if precision == "int8":
-        raise SetupError("int8 runs on CPUs only; on CUDA use --precision bfloat16 or float32.")
-    name = "bfloat16" if precision == "auto" else precision  # not float16, in which T5 overflows
-    if device == "cpu" or not graphs:
-        from dragoman.neural.backends.torch_ops import TorchOps
+    def open(self, model: Architecture, digest: str) -> tuple[Ops[Any], list[Capacity]]:
+        """Gives a back end, and the sizes of batch to try on it."""
+        if self.precision == "int8":
+            from dragoman.neural.backends.cpu.ops import CpuOps
+            from dragoman.neural.backends.cpu.scratch import Scratch
+            from dragoman.neural.backends.cpu.weights import mapped_weights
 
-        return TorchOps(device, name, threads), [Capacity()]
-    from dragoman.neural.backends.cuda.graphs import CudaRuntime
-    from dragoman.neural.backends.cuda.ops import CudaOps
+            self._scratch = self._scratch or Scratch(self.threads)
+            return CpuOps(mapped_weights(model, digest), self._scratch, self._kernel), [Capacity()]
+        if self.name == "cpu" or model.is_recurrent or model.takes_context:  # graphs lack these
+            from dragoman.neural.backends.torch_ops import TorchOps
 
-    return CudaOps(device, name, threads, CudaRuntime()), _CUDA_CAPACITIES
+            return TorchOps(self.name, self.precision, self.threads), [Capacity()]
+        from dragoman.neural.backends.cuda.graphs import CudaRuntime
+        from dragoman.neural.backends.cuda.ops import CudaOps
+
+        return CudaOps(self.name, self.precision, self.threads, CudaRuntime()), _CUDA_CAPACITIES
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.close()
 
 
 def find_device(asked: str) -> str:

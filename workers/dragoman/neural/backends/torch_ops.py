@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -80,6 +81,8 @@ class TorchOps:
 
     def embed(self, embedding: Embedding) -> Tensor:
         x = self._matrix(embedding.matrix)[self._column("token")].float() * embedding.scale
+        if embedding.starts_blank:
+            x *= self._column("position")[:, None] > 0
         if embedding.positions is not None:
             x += self._constant(embedding.positions)[self._column("position")]
         return x
@@ -133,32 +136,48 @@ class TorchOps:
         return context.transpose(1, 2).reshape(-1, heads.width)[groups.places].float()
 
     def attention_weights(
-        self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None
+        self, x: Tensor, cache: Tensor, heads: Heads, head: int | None, plus: Tensor | None
     ) -> Tensor:
         [slots] = self._groups("source").slots  # an alignment is of one sentence
         queries = x[:, : heads.width].unflatten(1, (heads.count, heads.size))
         keys = cache[slots, : heads.width].float().unflatten(1, (heads.count, heads.size))
-        weights = (torch.einsum("qhd,khd->qhk", queries, keys) * heads.scale).softmax(-1).sum(1)
+        weights = (torch.einsum("qhd,khd->qhk", queries, keys) * heads.scale).softmax(-1)
+        weights = weights.sum(1) if head is None else weights[:, head]
         return weights if plus is None else weights + plus
 
     def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
-        _, positions, slots, starts, counts, *_ = self._rows.T
-        keys, size, outputs = np.array(self._inputs.keys), layer.size, []
+        size, outputs = layer.size, []
         for index, inputs in enumerate(gates.chunk(len(layer.directions), 1)):
             direction, kept = layer.directions[index], states[:, 2 * size * index :][:, : 2 * size]
-            neighbours = positions + (1 if index else -1)
-            is_first = (neighbours < 0) | (neighbours >= counts)
-            before = keys[starts + neighbours.clip(0, counts - 1)]
-            waiting = np.ones(len(slots), bool)
-            while waiting.any():  # each round takes the rows whose state before is known
-                ready = np.flatnonzero(waiting & (is_first | ~np.isin(before, slots[waiting])))
-                old = kept[before[ready]]
-                old[np.flatnonzero(is_first[ready])] = 0
+            for rows, old in self._in_order(kept, step=-1 if index else 1):
                 added = self.linear(old[:, :size], Linear(direction.matrix, direction.bias))
-                kept[slots[ready]] = (_lstm if layer.is_lstm else _gru)(inputs[ready], added, old)
-                waiting[ready] = False
-            outputs.append(kept[slots, :size])
+                update = _lstm if layer.is_lstm else _gru
+                kept[self._column("slot")[rows]] = update(inputs[rows], added, old)
+            outputs.append(kept[self._column("slot"), :size])
         return torch.cat(outputs, 1) + plus
+
+    def ssru(self, inputs: Tensor, states: Tensor, plus: Tensor) -> Tensor:
+        for rows, old in self._in_order(states, step=1):
+            value, gate = inputs[rows].chunk(2, 1)
+            states[self._column("slot")[rows]] = value.lerp(old, gate.sigmoid())
+        return states[self._column("slot")].relu() + plus
+
+    def _in_order(self, states: Tensor, step: int) -> Iterator[tuple[NDArray[np.intp], Tensor]]:
+        """Gives, round by round, the rows whose state before is now known, and those states."""
+        positions, slots, starts, counts = (
+            self._rows[:, Row._fields.index(field)]
+            for field in ("position", "slot", "own_start", "own_count")
+        )
+        neighbours = positions - step
+        is_first = (neighbours < 0) | (neighbours >= counts)
+        before = np.array(self._inputs.keys)[starts + neighbours.clip(0, counts - 1)]
+        waiting = np.ones(len(slots), bool)
+        while waiting.any():
+            ready = np.flatnonzero(waiting & (is_first | ~np.isin(before, slots[waiting])))
+            old = states[before[ready]]
+            old[np.flatnonzero(is_first[ready])] = 0
+            yield ready, old
+            waiting[ready] = False
 
     def add_context(self, x: Tensor, contexts: Tensor) -> Tensor:
         starts = self._rows[:, Row._fields.index("source_start")]
@@ -186,8 +205,8 @@ class TorchOps:
     ) -> Callable[[Inputs], Floats]:
         return lambda inputs: self._run(forward, inputs).cpu().numpy()
 
-    def by_core(self) -> list["TorchOps"]:
-        return []
+    def on_core(self, core: int) -> "TorchOps":
+        return self
 
     def close(self) -> None:
         self._matrix.cache_clear()

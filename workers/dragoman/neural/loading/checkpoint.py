@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cache_folder import cached_file
+from dragoman.files.cache_folder import cached_file
 from dragoman.neural.model.layers import Floats, Matrix
 
 # Besides the weights, the files that can change a translation.

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from dragoman.base.errors import SetupError
-from dragoman.native.cache_folder import cached_file
+from dragoman.files.cache_folder import cached_file
 from dragoman.neural.loading.checkpoint import weight_files
 
 _REVISIONS = {"google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"}

@@ -1,11 +1,14 @@
 """Text to token ids and back, from whichever tokenizer files a checkpoint has."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from sentencepiece import SentencePieceProcessor
+from xopen import xopen
 
 from dragoman.base.errors import SetupError
 
@@ -21,15 +24,42 @@ class Pieces(NamedTuple):
 
     split: Callable[[str], list[str]]  # a stretch outside the vocabulary comes back as it was
     ids: Mapping[str, int]
+    piece_of: Callable[[int], str] | None = None  # the inverse of `ids`, if that needs no table
+
+
+class _SentencePieceIds(Mapping[str, int]):
+    """Asks the library, where a dict of the vocabulary would take megabytes for each model."""
+
+    def __init__(self, model: SentencePieceProcessor) -> None:
+        self._model, self._unknown = model, model.unk_id()
+
+    def __getitem__(self, piece: str) -> int:
+        index: int = self._model.piece_to_id(piece)
+        if index == self._unknown and piece != _UNKNOWN_PIECE:
+            raise KeyError(piece)
+        return index
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._model.id_to_piece(list(range(len(self))))
+
+    def __len__(self) -> int:
+        return len(self._model)
 
 
 def from_sentencepiece(path: Path) -> Pieces:
+    """The file may be compressed."""
     try:
-        model = SentencePieceProcessor(model_file=str(path))
-    except (OSError, RuntimeError) as error:
+        with xopen(path, "rb", threads=0) as file:
+            model = SentencePieceProcessor(model_proto=file.read())
+        size = len(model)
+        model.encode("a")  # raises if the file was empty
+    except (OSError, EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise SetupError(f"{path} is missing or damaged; copy the whole model.") from error
-    pieces = model.id_to_piece(list(range(len(model))))
-    return Pieces(model.encode_as_pieces, {piece: index for index, piece in enumerate(pieces)})
+    return Pieces(
+        model.encode_as_pieces,
+        _SentencePieceIds(model),
+        lambda index: model.id_to_piece(index) if index < size else "<pad>",
+    )
 
 
 def from_tokenizer_json(path: Path) -> Pieces:
@@ -70,22 +100,41 @@ class Tokenizer:
         self, source: Pieces, target: Pieces | None = None, language_tokens: Collection[str] = ()
     ) -> None:
         self._source, self._target = source, target or source
-        self.ids, target_ids = source.ids, self._target.ids
-        self.target_ids = target_ids
-        self.word_starts = {index for piece, index in target_ids.items() if piece[:1] == _SPACE}
-        self.as_target = {
-            i: target_ids[piece] for piece, i in self.ids.items() if piece in target_ids
-        }
-        self._special = {*language_tokens, *filter(_CONTROL.fullmatch, {*self.ids, *target_ids})}
-        self._spellings = {
-            index: _spelling(piece)
-            for piece, index in target_ids.items()
-            if piece not in self._special
-        }
-        # Every character that the model can write.
-        self.alphabet = frozenset(b"".join(self._spellings.values()).decode(errors="ignore"))
-        self._spellings[target_ids[_UNKNOWN_PIECE]] = UNKNOWN.encode()
+        self.ids, self.target_ids = source.ids, self._target.ids
+        self._language_tokens = frozenset(language_tokens)
         self._unknown = self.ids[_UNKNOWN_PIECE]
+        self._spellings = {self.target_ids[_UNKNOWN_PIECE]: UNKNOWN.encode()}  # as they are met
+        self._known_characters: set[str] = set()
+        self._piece_of = self._target.piece_of or _inverse(self.target_ids)
+
+    @cached_property
+    def word_starts(self) -> set[int]:
+        """The target tokens that begin a word."""
+        return {index for piece, index in self.target_ids.items() if piece[:1] == _SPACE}
+
+    @cached_property
+    def as_target(self) -> dict[int, int]:
+        """The target token of the same piece, for each source token that has one."""
+        target_ids = dict(self.target_ids)
+        return {i: target_ids[piece] for piece, i in self.ids.items() if piece in target_ids}
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        """Every character that the model can write."""
+        pieces = (piece for piece in self.target_ids if not self._is_special(piece))
+        return frozenset(b"".join(map(_spelling, pieces)).decode(errors="ignore"))
+
+    def unknown_characters(self, text: str) -> set[str]:
+        """The characters of the text that the model can neither read nor write as they are."""
+        unknown = set()
+        for character in set(text) - self._known_characters:
+            if character.isspace() or any(
+                _has_character(side.ids, character) for side in (self._source, self._target)
+            ):
+                self._known_characters.add(character)
+            else:
+                unknown.add(character)
+        return unknown
 
     def encode(self, text: str) -> list[int]:
         return [self.ids.get(piece, self._unknown) for piece in self._split(self._source, text)]
@@ -101,14 +150,25 @@ class Tokenizer:
         return self._placed(self._target, text)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        spelled = b"".join([self._spellings.get(token, b"") for token in tokens])
+        spellings = self._spellings
+        for token in tokens:
+            if token not in spellings:
+                piece = self._piece_of(token)
+                spellings[token] = b"" if self._is_special(piece) else _spelling(piece)
+        spelled = b"".join([spellings[token] for token in tokens])
         return " ".join(spelled.decode(errors="replace").split())
 
+    def _is_special(self, piece: str) -> bool:
+        return piece in self._language_tokens or _CONTROL.fullmatch(piece) is not None
+
     def _split(self, side: Pieces, text: str) -> list[str]:
+        """Any piece that spells a special token is broken into its characters."""
         pieces = side.split(text)
-        if self._special.isdisjoint(pieces):
+        if "<" not in "".join(pieces) and self._language_tokens.isdisjoint(pieces):
             return pieces
-        return [part for piece in pieces for part in (piece if piece in self._special else [piece])]
+        return [
+            part for piece in pieces for part in (piece if self._is_special(piece) else [piece])
+        ]
 
     def _placed(self, side: Pieces, text: str) -> list[Piece]:
         placed = []
@@ -118,8 +178,25 @@ class Tokenizer:
                 placed.append(
                     Piece(side.ids.get(piece, side.ids[_UNKNOWN_PIECE]), min(start, run.end() - 1))
                 )
-                start += len(piece.lstrip(_SPACE))
+                start += _length(piece)
         return placed
+
+
+def _inverse(ids: Mapping[str, int]) -> Callable[[int], str]:
+    pieces = {index: piece for piece, index in ids.items()}
+    return lambda index: pieces.get(index, "")
+
+
+def _has_character(ids: Mapping[str, int], character: str) -> bool:
+    """A vocabulary with a piece for each byte has every character."""
+    return character in ids or "<0xFF>" in ids
+
+
+def _length(piece: str) -> int:
+    """How many characters of the text a piece stands for. One in bytes counts at its first."""
+    if byte := _BYTE.fullmatch(piece):
+        return 0 if int(byte[1], 16) >> 6 == 0b10 else 1
+    return len(piece.lstrip(_SPACE))
 
 
 def _spelling(piece: str) -> bytes:

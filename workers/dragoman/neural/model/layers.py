@@ -7,6 +7,7 @@ form of each, and a matrix is read from disk only when a back end asks for it.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +59,7 @@ class Embedding:
     matrix: Matrix  # [vocabulary, width]
     scale: float = 1.0
     positions: Floats | None = None  # [window, width]
+    starts_blank: bool = False  # the first position has no token, whatever it is given
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +110,17 @@ class Recurrence:
 
 
 @dataclass(frozen=True, eq=False)
+class Ssru:
+    """The simpler simple recurrent unit (Kim et al., 2019), in the place of self-attention.
+
+    Its state is `f * state + (1 - f) * value` for a gate `f`, and its output is the state's ReLU.
+    """
+
+    norm: Norm
+    inputs: Linear  # gives the value, and beside it the gate before its sigmoid
+
+
+@dataclass(frozen=True, eq=False)
 class CrossAttention:
     """Attention of each target token to the source."""
 
@@ -140,9 +153,16 @@ class EncoderLayer:
 class DecoderLayer:
     """One layer of the decoder."""
 
-    attention: SelfAttention | Recurrence
+    attention: SelfAttention | Recurrence | Ssru
     cross_attention: CrossAttention
     feed_forward: FeedForward | None
+
+
+class AlignmentHead(NamedTuple):
+    """A head of cross-attention that was trained to follow the word about to be written."""
+
+    layer: int
+    head: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,7 +181,8 @@ class Architecture:
     source_vocabulary_size: int
     target_vocabulary_size: int
     takes_context: bool = False  # a vector for each sentence, added to what `output` reads
+    alignment_head: AlignmentHead | None = None
 
     @property
     def is_recurrent(self) -> bool:
-        return isinstance(self.decoder[0].attention, Recurrence)
+        return not isinstance(self.decoder[0].attention, SelfAttention)

@@ -108,15 +108,18 @@ class Ops(Protocol[Tensor]):
         """Attends from each row's query, the first columns of `x`, to its own or source slots."""
 
     def attention_weights(
-        self, x: Tensor, cache: Tensor, heads: Heads, plus: Tensor | None
+        self, x: Tensor, cache: Tensor, heads: Heads, head: int | None, plus: Tensor | None
     ) -> Tensor:
-        """[rows, MAX_ALIGNED]: the attention that each source token gets from all heads."""
+        """[rows, MAX_ALIGNED]: the attention that each source token gets from one head, or all."""
 
     def recur(self, gates: Tensor, layer: Recurrence, states: Tensor, plus: Tensor) -> Tensor:
         """Steps from the state in the slot before each row's, and keeps the next in its own.
 
         That earlier slot may belong to the row before. A second direction goes from the slot after.
         """
+
+    def ssru(self, inputs: Tensor, states: Tensor, plus: Tensor) -> Tensor:
+        """The same for an SSRU, whose `inputs` are each row's value and gate."""
 
     def add_context(self, x: Tensor, contexts: Tensor) -> Tensor:
         """Adds to each row the vector in its first source slot."""
@@ -132,7 +135,7 @@ class Ops(Protocol[Tensor]):
     ) -> Callable[[Inputs], Floats]:
         """The same, for a pass that gives its last tensor as it is."""
 
-    def by_core(self) -> Sequence["Ops[Tensor]"]:
-        """If it has several cores, a back end on each that shares its weights and caches."""
+    def on_core(self, core: int) -> "Ops[Tensor]":
+        """A back end that runs on one of its cores, and shares its weights and caches."""
 
     def close(self) -> None: ...

@@ -1,8 +1,9 @@
 """The forward pass of every model family, written once over a back end's operations."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Generic
 
 import numpy as np
@@ -16,8 +17,9 @@ from dragoman.neural.model.layers import (
     Norm,
     Recurrence,
     SelfAttention,
+    Ssru,
 )
-from dragoman.neural.model.ops import MAX_ALIGNED, Capacity, Ops, Tensor
+from dragoman.neural.model.ops import MAX_ALIGNED, Capacity, Inputs, Ops, Tensor
 
 
 class Transformer(Generic[Tensor]):
@@ -41,10 +43,11 @@ class Transformer(Generic[Tensor]):
         self._ops = ops
         widths = [layer.cross_attention.heads.width for layer in model.decoder]
         self._caches = [ops.new_cache(slots, each.cross_attention.heads) for each in model.decoder]
-        # What a layer keeps of its own tokens: keys and values, or else a state and a cell.
+        # What a layer keeps of its own tokens: keys and values, or else its recurrent state.
         self._pasts = self._caches
         if model.is_recurrent:
-            self._pasts = [ops.new_store(slots, 2 * width) for width in widths]
+            vectors = 1 if isinstance(model.decoder[0].attention, Ssru) else 2  # with a cell
+            self._pasts = [ops.new_store(slots, vectors * width) for width in widths]
         self._contexts = ops.new_store(slots, widths[0]) if model.takes_context else None
         self._penalty = np.zeros(model.target_vocabulary_size, np.float32)
         self._penalty[list(banned)] = -np.inf
@@ -53,16 +56,23 @@ class Transformer(Generic[Tensor]):
             bias = self._penalty if model.output.bias is None else model.output.bias + self._penalty
             self._output = replace(model.output, bias=bias)
         self._capacity = capacity
+        self._twins: dict[int, Transformer[Tensor]] = {}
+        self.has_alignment_head = model.alignment_head is not None
         self._capture()
 
-    def by_core(self) -> list["Transformer[Tensor]"]:
-        """Twins that can run at the same time, on different slots."""
-        twins = []
-        for ops in self._ops.by_core():
-            twins.append(twin := copy.copy(self))
-            twin._ops = ops
+    def on_core(self, core: int) -> "Transformer[Tensor]":
+        """A twin that runs on one core, at the same time as those on the others."""
+        if core not in self._twins:
+            twin = copy.copy(self)
+            twin._ops, twin._twins = self._ops.on_core(core), {}
             twin._capture()
-        return twins
+            self._twins[core] = twin
+        return self._twins[core]
+
+    @cached_property
+    def cross_attention(self) -> Callable[[Inputs], Floats]:
+        """Gives the attention of each row to its source, for alignment. Few calls need it."""
+        return self._ops.capture_rows(self._cross_attention, MAX_ALIGNED, 2 * MAX_ALIGNED)
 
     def set_context(self, first_source_slot: int, vector: Floats) -> None:
         assert self._contexts is not None
@@ -72,7 +82,6 @@ class Transformer(Generic[Tensor]):
         ops, capacity = self._ops, self._capacity
         self.encode = ops.capture(self._encode, capacity.source_rows, capacity.source_rows)
         self.decode = ops.capture(self._decode, capacity.target_rows, capacity.slots)
-        self.cross_attention = ops.capture_rows(self._cross_attention, MAX_ALIGNED, 2 * MAX_ALIGNED)
 
     def _encode(self) -> None:
         model, ops = self._model, self._ops
@@ -80,7 +89,9 @@ class Transformer(Generic[Tensor]):
         for layer in model.encoder:
             # These keys are needed for one layer only, so they borrow the slots that the
             # decoder's view of the source is about to fill.
-            x = self._attend_to_self(x, layer.attention, self._pasts[0])
+            is_recurrent = isinstance(layer.attention, Recurrence)
+            borrowed = self._pasts[0] if is_recurrent else self._caches[0]
+            x = self._attend_to_self(x, layer.attention, borrowed)
             x = self._feed_forward(x, layer.feed_forward)
         for reader, cache in zip(model.decoder, self._caches, strict=True):
             cross = reader.cross_attention
@@ -99,29 +110,36 @@ class Transformer(Generic[Tensor]):
         return ops.predict(x, self._output, self._penalty)
 
     def _cross_attention(self) -> Tensor:
-        """The cross-attention of the second sixth of the layers.
+        """The head that was trained for alignment, or else the second sixth of the layers.
 
-        There it follows the word that the decoder has just read (Chen et al., 2020), more closely
-        than higher layers follow the word that it is about to write.
+        Those follow the word that the decoder has just read (Chen et al., 2020), more closely than
+        higher layers follow the word that it is about to write.
         """
         model, ops, seen = self._model, self._ops, None
+        if model.alignment_head:
+            first, head = model.alignment_head.layer, model.alignment_head.head
+            count = first + 1
+        else:
+            count, head = max(len(model.decoder) // 3, 1), None
+            first = count // 2
         x = ops.embed(model.target_embedding)
-        layers = model.decoder[: max(len(model.decoder) // 3, 1)]
-        for index, (layer, cache) in enumerate(zip(layers, self._caches, strict=False)):
+        for index, layer in enumerate(model.decoder[:count]):
             x = self._attend_to_self(x, layer.attention, self._pasts[index])
-            cross = layer.cross_attention
-            if index >= len(layers) // 2:
-                seen = ops.attention_weights(
-                    self._enter(x, cross.query, cross.norm), cache, cross.heads, seen
-                )
-            if layer is not layers[-1]:
+            cross, cache = layer.cross_attention, self._caches[index]
+            if index >= first:
+                query = self._enter(x, cross.query, cross.norm)
+                seen = ops.attention_weights(query, cache, cross.heads, head, seen)
+            if index + 1 < count:
                 x = self._feed_forward(self._attend_to_source(x, cross, cache), layer.feed_forward)
         assert seen is not None
         return seen
 
     def _attend_to_self(
-        self, x: Tensor, layer: SelfAttention | Recurrence, cache: Tensor
+        self, x: Tensor, layer: SelfAttention | Recurrence | Ssru, cache: Tensor
     ) -> Tensor:
+        if isinstance(layer, Ssru):
+            total = self._ops.ssru(self._enter(x, layer.inputs, layer.norm), cache, x)
+            return total if self._model.norm_first else self._ops.norm(total, layer.norm)
         if isinstance(layer, Recurrence):
             return self._ops.recur(self._enter(x, layer.inputs, layer.norm), layer, cache, x)
         projected = self._enter(x, layer.query_key_value, layer.norm)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from dragoman.base.languages import base_language
-from dragoman.native.cache_folder import cached_file
+from dragoman.files.cache_folder import cached_content
 from dragoman.neural.loading.tokenizer import Tokenizer
 
 _LONGEST = 4
@@ -28,10 +28,12 @@ class WordDrafter:
         self._tokenizer = tokenizer
         self._endings: dict[str, str] = {}
         if language:
-            digest = hashlib.sha256(json.dumps(tokenizer.target_ids).encode()).hexdigest()[:16]
+            digest = hashlib.sha256(json.dumps(list(tokenizer.target_ids)).encode()).hexdigest()[
+                :16
+            ]
             name = f"drafts/{language}-{digest}.txt"
-            stored = cached_file(name, lambda file: self._write(language, file)).read_bytes()
-            parts = iter(stored.decode().split())
+            stored = cached_content(name, lambda file: self._write(language, file))
+            parts = iter(str(stored, "utf-8").split())
             self._endings = dict(zip(parts, parts, strict=True))
 
     def __call__(self, source: Sequence[int], written: Sequence[int]) -> Sequence[int]:

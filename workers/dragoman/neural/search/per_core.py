@@ -4,6 +4,7 @@ Cores that share a pass wait for each other and trade activations, which costs a
 time. That is worth it only while there is too little work to keep each busy alone.
 """
 
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -18,17 +19,18 @@ _ROWS_FOR_A_CORE = 12  # with fewer, a core of its own would wait on memory
 
 
 class CoreThreads:
-    """A thread for each core, each with passes of its own over the same weights and cache."""
+    """A thread for each core, which steps any model's batch with that core's twin of the model."""
 
-    def __init__(self, models: Sequence[Transformer[Any]]) -> None:
-        self.count = len(models)
-        self._own, unclaimed = threading.local(), list(models)
+    def __init__(self, count: int) -> None:
+        self.count = count
+        own, numbers = threading.local(), itertools.count()
+        self._own = own
         self._threads = ThreadPoolExecutor(
-            self.count, "core", lambda: setattr(self._own, "model", unclaimed.pop())
+            count, "core", lambda: setattr(own, "core", next(numbers))
         )
 
-    def step(self, scheduler: Scheduler) -> Future[list[Sentence]]:
-        return self._threads.submit(lambda: scheduler.step(model=self._own.model))
+    def step(self, scheduler: Scheduler, model: Transformer[Any]) -> Future[list[Sentence]]:
+        return self._threads.submit(lambda: scheduler.step(model=model.on_core(self._own.core)))
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -45,6 +47,7 @@ class PerCoreScheduler(WaitingSentences):
         self, model: Transformer[Any], capacity: Capacity, slots: KvSlots, cores: CoreThreads
     ) -> None:
         super().__init__(capacity)
+        self._model = model
         self._cores = cores
         self._shards = [Scheduler(model, capacity, slots) for _ in range(cores.count)]
         self._in_flight: dict[Future[list[Sentence]], Scheduler] = {}
@@ -101,7 +104,7 @@ class PerCoreScheduler(WaitingSentences):
                 if shard in open_shards:
                     self._fill(shard, share)
                 if not shard.is_idle:
-                    self._in_flight[self._cores.step(shard)] = shard
+                    self._in_flight[self._cores.step(shard, self._model)] = shard
 
     def _fill(self, shard: Scheduler, share: float) -> None:
         while self.waiting and shard.rows < share and shard.has_room_for(self.waiting[0]):

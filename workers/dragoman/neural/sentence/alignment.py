@@ -38,8 +38,13 @@ def align(
     start = [rules.start_token] + ([] if rules.forced_first is None else [rules.forced_first])
     read = [*prompter.opening, *left.tokens, *prompter.closing]
     seen = _attention(model, slots, read, start + right.tokens)
-    seen = seen[len(start) :, len(prompter.opening) :][:, : len(left.tokens)]
+    # A trained head looks at a word one step earlier: before it is written, not once it is read.
+    first = len(start) - 1 if model.has_alignment_head else len(start)
+    seen = seen[first:, len(prompter.opening) :][: len(right.tokens), : len(left.tokens)]
     scores = _by_word(seen, left, right)
+    if not model.has_alignment_head:
+        # Some source words draw attention from everywhere; each should be claimed about once.
+        scores /= scores.sum(0, keepdims=True) + 1e-9
     pairs = [(int(source_word), word) for word, source_word in enumerate(scores.argmax(1))]
     links = ((left.spans[i], right.spans[j]) for i, j in pairs if scores[j, i] > 0)
     return linked(hypothesis.text, hypothesis.score, links)
@@ -74,6 +79,4 @@ def _by_word(seen: Floats, source: _Words, target: _Words) -> Floats:
         scores, np.ix_(target.owners, source.owners), seen / (seen.sum(1, keepdims=True) + 1e-9)
     )
     scores /= scores.sum(1, keepdims=True) + 1e-9
-    # Some source words draw attention from everywhere; each should be claimed about once.
-    scores /= scores.sum(0, keepdims=True) + 1e-9
     return scores

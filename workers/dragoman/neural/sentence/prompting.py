@@ -1,7 +1,7 @@
 """What the model reads for a sentence in one language pair, and how much it may write."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from dragoman.neural.loading.families.family import Prompt
 from dragoman.neural.loading.tokenizer import Tokenizer
@@ -24,7 +24,8 @@ class Prompter:
         self.tokenizer = tokenizer
         self.window = window
         self._prompt = prompt
-        self.encode = lru_cache(4)(self._encode)  # a text is measured, and then used
+        # A text is measured, and then used. With no cycle, an unloaded model is freed at once.
+        self.encode = lru_cache(4)(partial(_encode, prompt, tokenizer))
         self.opening = [*prompt.before, *tokenizer.encode(prompt.prefix)]
         self.closing = list(prompt.after)
         frame = len(self.opening) + len(self.closing)
@@ -46,6 +47,6 @@ class Prompter:
         ends = (match.end() for match in _TASK_PREFIX.finditer(text + " "))
         return bool(self._prompt.prefix) and text.endswith(":") and len(text) in ends
 
-    def _encode(self, text: str) -> list[int]:
-        prompt = self._prompt
-        return [*prompt.before, *self.tokenizer.encode(prompt.prefix + text), *prompt.after]
+
+def _encode(prompt: Prompt, tokenizer: Tokenizer, text: str) -> list[int]:
+    return [*prompt.before, *tokenizer.encode(prompt.prefix + text), *prompt.after]

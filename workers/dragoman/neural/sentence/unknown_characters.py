@@ -9,15 +9,15 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 from itertools import groupby, product
 from typing import BinaryIO
 
 import regex
 
 from dragoman.base.languages import base_language
-from dragoman.native.cache_folder import cached_file
-from dragoman.neural.loading.tokenizer import UNKNOWN
+from dragoman.files.cache_folder import cached_content
+from dragoman.neural.loading.tokenizer import UNKNOWN, Tokenizer
 from dragoman.sentence.edits import Edit
 from dragoman.sentence.words import TOKEN, WORD_CHARACTER, compile_pattern
 
@@ -38,8 +38,8 @@ class WordList:
     def __init__(self, language: str, alphabet: frozenset[str]) -> None:
         self._alphabet = alphabet
         digest = hashlib.sha256("".join(sorted(alphabet)).encode()).hexdigest()[:16]
-        path = cached_file(f"words/{language}-{digest}.txt", lambda out: self._write(language, out))
-        self._letters, *words = path.read_text("utf-8").split("\n")
+        stored = cached_content(f"words/{language}-{digest}.txt", partial(self._write, language))
+        self._letters, *words = str(stored, "utf-8").split("\n")
         self._ranks = {word: rank for rank, word in enumerate(words)}
 
     def whole(self, word: str, starts_sentence: bool) -> str | None:
@@ -97,11 +97,9 @@ class WordList:
 class CharacterRestorer:
     """Fills the gaps that a model leaves for characters outside its vocabulary."""
 
-    def __init__(self, alphabet: frozenset[str], readable: frozenset[str] = frozenset()) -> None:
-        """`readable` is what the model reads, where that differs from what it writes."""
-        self._alphabet = alphabet
-        self._known = alphabet | readable | _SPELLED_OTHERWISE
-        self.word_list = cache(lambda language: WordList(language, alphabet))
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self.word_list = cache(lambda language: WordList(language, tokenizer.alphabet))
 
     def restore(self, text: str, source: str, language: str) -> str:
         if UNKNOWN not in text:
@@ -129,8 +127,8 @@ class CharacterRestorer:
 
     def unwritable_words(self, source: str) -> list[Edit]:
         """The words, and other characters, that the model cannot spell as the source does."""
-        lacking = set(source) - self._known
-        if not (lacking := {character for character in lacking if not character.isspace()}):
+        lacking = self._tokenizer.unknown_characters(source) - _SPELLED_OTHERWISE
+        if not lacking:
             return []
         found = (match for match in TOKEN.finditer(source) if not lacking.isdisjoint(match[0]))
         words: list[Edit] = []
@@ -144,7 +142,7 @@ class CharacterRestorer:
 
         def writable(character: str) -> bool:
             normal = unicodedata.normalize("NFKC", character)
-            return character.isspace() or self._alphabet.issuperset(normal)
+            return character.isspace() or self._tokenizer.alphabet.issuperset(normal)
 
         source = unicodedata.normalize("NFC", source)
         stretches, start = [], 0

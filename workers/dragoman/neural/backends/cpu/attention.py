@@ -72,9 +72,9 @@ class AttendArguments(NamedTuple):
     y: Floats
     y_stride: int
     fetch: int  # unless the keys were only just written
-    attention_weights: (
-        int  # if set, `y` gets the weights, summed over the heads and added to `plus`
-    )
+    # If this range of heads is not empty, `y` gets the sum of their weights and `plus`.
+    first_shown: int
+    end_shown: int
     plus: Floats  # or null
 
 
@@ -146,7 +146,7 @@ def _mix(a: AttendArguments, offsets: Any, weights: Floats, y: Floats) -> None:
 def _sum_weights(a: AttendArguments, row: int, blocks: int, weights: Floats, y: Floats) -> None:
     for block in range(blocks):
         summed = load(a.plus, row * a.y_stride + block * LANES) if present(a.plus) else splat(0.0)
-        for head in range(a.heads):
+        for head in range(a.first_shown, a.end_shown):
             summed = summed + load(weights, (block * a.heads + head) * LANES)
         store(y, block * LANES, summed)
 
@@ -173,7 +173,7 @@ def attend_kernel(arguments: Any, part: int, parts: int) -> None:
                 scores[((blocks - 1) * a.heads + head) * LANES + j] = -np.inf
             _softmax(advance(scores, head * LANES), blocks, a.heads * LANES)
         y = advance(a.y, row * a.y_stride)
-        if a.attention_weights:
+        if a.end_shown:
             _sum_weights(a, row, blocks, scores, y)
             continue
         for i in range(0, a.heads * a.size, LANES):

@@ -1,11 +1,10 @@
 """The operations of the int8 back end. Each one records kernel calls on a tape."""
 
-import copy
 import weakref
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -15,9 +14,10 @@ from numpy.typing import NDArray
 from dragoman.base.errors import SetupError
 from dragoman.neural.backends.cpu import attention, gemm, quantize, recurrence, sketch, vocabulary
 from dragoman.neural.backends.cpu.quantize import BLOCK, BLOCK_BYTES, STRIP, TILE_ROWS, padded
+from dragoman.neural.backends.cpu.scratch import Arena, Scratch, sparse
 from dragoman.neural.backends.cpu.simd import LANES
 from dragoman.neural.backends.cpu.tape import KernelThreads, Tape
-from dragoman.neural.backends.cpu.weights import Arena, load_prepared, sparse
+from dragoman.neural.backends.cpu.weights import Weights
 from dragoman.neural.model.layers import (
     Activation,
     Embedding,
@@ -81,31 +81,28 @@ class CpuOps:
 
     precision = "int8"
 
-    def __init__(self, model_digest: str, threads: int, kernel: str | None = None) -> None:
+    def __init__(self, weights: Weights, scratch: Scratch, kernel: str | None = None) -> None:
         supported = gemm.supported_kernels()
         if kernel is not None and kernel not in supported:
             raise SetupError(f"This CPU cannot run the {kernel} kernel; use {supported[0]}.")
         self.kernel = kernel or supported[0]
-        self._prepared: Any = cache(
-            partial(load_prepared, model_digest=model_digest, arena=Arena())
-        )
-        self._arena = Arena()
-        self.cores = threads
-        self._threads = KernelThreads(threads)
-        self._spare: defaultdict[object, list[NDArray[Any]]] = defaultdict(list)
+        self.cores = scratch.threads.count
+        self._weights = weights
+        self._scratch = scratch
+        self._stores: Counter[object] = Counter()
 
     def new_cache(self, slots: int, heads: Heads) -> Buffer:
         _require_whole_vectors(heads.size)
-        return Buffer(Arena().array((slots, 2 * heads.width), np.uint16), 2 * heads.width)
+        return self._store((slots, 2 * heads.width), np.uint16)
 
     def new_store(self, slots: int, width: int) -> Buffer:
-        return Buffer(Arena().array((slots, width), np.float32), width)
+        return self._store((slots, width), np.float32)
 
     def put(self, store: Buffer, slot: int, vector: Floats) -> None:
         store.array[slot] = vector
 
     def embed(self, embedding: Embedding) -> Buffer:
-        run, table = self._pass, self._prepared(vocabulary.quantize_rows, embedding.matrix)
+        run, table = self._pass, self._weights(vocabulary.quantize_rows, embedding.matrix)
         y = self._floats(table.levels.shape[1])
         arguments = vocabulary.EmbedArguments(
             rows=run.rows,
@@ -115,6 +112,7 @@ class CpuOps:
             scales=table.scales * np.float32(embedding.scale),
             width=y.width,
             position_table=_or_null(embedding.positions),
+            starts_blank=int(embedding.starts_blank),
             y=y.array,
             stride=y.stride,
         )
@@ -135,7 +133,7 @@ class CpuOps:
         times: Buffer | None = None,
         plus: Buffer | None = None,
     ) -> Buffer:
-        packed = self._prepared(quantize.pack, linear.matrix)
+        packed = self._weights(quantize.pack, linear.matrix)
         if packed.inputs != x.width:
             raise _misfit(linear.matrix)
         blocks = padded(x.width, BLOCK) // BLOCK
@@ -157,8 +155,8 @@ class CpuOps:
             quads=quads,
             weights=packed.weights,
             blocks=blocks,
-            scales=np.pad(packed.scales * np.float32(linear.scale), (0, y.stride - y.width)),
-            bias=np.pad(bias, (0, y.stride - y.width)),
+            scales=_lengthened(_scaled(packed.scales, linear.scale), y.stride),
+            bias=_lengthened(bias, y.stride),
             activation=int(linear.activation),
             times=times.array if times else _NULL,
             plus=plus.array if plus else _NULL,
@@ -181,14 +179,17 @@ class CpuOps:
 
     def attend(self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool) -> Buffer:
         y, side = self._floats(heads.width), "source" if source else "own"
-        return self._record_attention(x, cache, heads, side, y, attention_weights=0, plus=_NULL)
+        return self._record_attention(
+            x, cache, heads, side, y, first_shown=0, end_shown=0, plus=_NULL
+        )
 
     def attention_weights(
-        self, x: Buffer, cache: Buffer, heads: Heads, plus: Buffer | None
+        self, x: Buffer, cache: Buffer, heads: Heads, head: int | None, plus: Buffer | None
     ) -> Buffer:
         y, before = self._floats(MAX_ALIGNED), plus.array if plus else _NULL
+        first, end = (0, heads.count) if head is None else (head, head + 1)
         return self._record_attention(
-            x, cache, heads, "source", y, attention_weights=1, plus=before
+            x, cache, heads, "source", y, first_shown=first, end_shown=end, plus=before
         )
 
     def _record_attention(
@@ -224,7 +225,7 @@ class CpuOps:
     def recur(self, gates: Buffer, layer: Recurrence, states: Buffer, plus: Buffer) -> Buffer:
         run, size, y = self._pass, layer.size, self._floats(plus.width)
         for index, direction in enumerate(layer.directions):
-            table = self._prepared(vocabulary.quantize_rows, direction.matrix)
+            table = self._weights(vocabulary.quantize_rows, direction.matrix)
             if table.levels.shape != (gates.width // len(layer.directions), size):
                 raise _misfit(direction.matrix)
             arguments = recurrence.RecurArguments(
@@ -251,6 +252,25 @@ class CpuOps:
             run.tape.record(recurrence.recur_kernel, arguments)
         return y
 
+    def ssru(self, inputs: Buffer, states: Buffer, plus: Buffer) -> Buffer:
+        run, y = self._pass, self._floats(plus.width)
+        arguments = recurrence.SsruArguments(
+            rows=run.rows,
+            positions=run.column("position"),
+            slots=run.column("slot"),
+            starts=run.column("own_start"),
+            keys=run.keys,
+            width=states.width,
+            inputs=inputs.array,
+            inputs_stride=inputs.stride,
+            states=states.array,
+            plus=plus.array,
+            y=y.array,
+            y_stride=y.stride,
+        )
+        run.tape.record(recurrence.ssru_kernel, arguments)
+        return y
+
     def add_context(self, x: Buffer, contexts: Buffer) -> Buffer:
         run, y = self._pass, self._floats(x.width)
         arguments = recurrence.ContextArguments(
@@ -267,8 +287,8 @@ class CpuOps:
         return y
 
     def predict(self, x: Buffer, output: Linear, penalty: Floats) -> Buffer:
-        run, table = self._pass, self._prepared(vocabulary.quantize_rows, output.matrix)
-        rough = self._prepared(sketch.make_sketch, output.matrix)
+        run, table = self._pass, self._weights(vocabulary.quantize_rows, output.matrix)
+        rough = self._weights(sketch.make_sketch, output.matrix)
         if table.levels.shape[1] != x.width:
             raise _misfit(output.matrix)
         bias = np.zeros_like(penalty) if output.bias is None else output.bias
@@ -288,11 +308,11 @@ class CpuOps:
             errors=rough.errors,
             peak_errors=rough.errors.reshape(-1, sketch.TOKENS // LANES, LANES).max(1),
             levels=table.levels,
-            scales=table.scales * np.float32(output.scale),
+            scales=_scaled(table.scales, output.scale),
             bias=np.ascontiguousarray(bias, np.float32),
             penalty=penalty,
-            found=sparse((run.max_rows, estimates.stride), np.int32),
-            logits=sparse((run.max_rows, estimates.stride + LANES), np.float32),
+            found=self._sparse((run.max_rows, estimates.stride), np.int32),
+            logits=self._sparse((run.max_rows, estimates.stride + LANES), np.float32),
             tokens=run.tokens,
             scores=run.scores,
         )
@@ -323,7 +343,7 @@ class CpuOps:
             inputs=inputs,
             signs=rough.signs,
             scales=rough.scales,
-            bias=np.pad(bias, (0, tokens - len(bias)), constant_values=-np.inf).astype(np.float32),
+            bias=_lengthened(bias, tokens, -np.inf),
             estimates=estimates.array,
             peaks=peaks.array,
             tokens=tokens,
@@ -334,31 +354,36 @@ class CpuOps:
         return estimates, peaks, facts
 
     def capture(self, forward: Callable[[], Buffer | None], max_rows: int, max_keys: int) -> Pass:
-        self._pass = _Pass(self._threads, max_rows, max_keys)
+        self._pass = _Pass(self._scratch.threads, max_rows, max_keys)
         forward()
         return self._pass
 
     def capture_rows(
         self, forward: Callable[[], Buffer], max_rows: int, max_keys: int
     ) -> Callable[[Inputs], Floats]:
-        run = self._pass = _Pass(self._threads, max_rows, max_keys)
-        result = forward()
+        run = self._pass = _Pass(self._scratch.threads, max_rows, max_keys)
+        result = forward().array  # copied out at once, so other passes may use the buffer too
 
         def read(inputs: Inputs) -> Floats:
             run(inputs)
-            return result.array[: len(inputs.rows)].copy()
+            return result[: len(inputs.rows)].copy()
 
         return read
 
-    def by_core(self) -> list["CpuOps"]:
-        twins = [copy.copy(self) for _ in range(self.cores) if self.cores > 1]
-        for twin in twins:
-            twin.cores = 1
-            twin._arena, twin._threads, twin._spare = Arena(), KernelThreads(1), defaultdict(list)
-        return twins
+    def on_core(self, core: int) -> "CpuOps":
+        return CpuOps(self._weights, self._scratch.cores[core], self.kernel)
 
     def close(self) -> None:
-        self._threads.close()
+        """The scratch is shared, and its owner closes it."""
+
+    def _store(self, shape: tuple[int, int], dtype: type[np.generic]) -> Buffer:
+        """Every model's nth store of a shape is the same memory. They hold different slots."""
+        self._stores[shape, dtype] += 1
+        key = shape, dtype, self._stores[shape, dtype]
+        return Buffer(self._scratch.kept(key, lambda: Arena().array(shape, dtype)), shape[1])
+
+    def _sparse(self, shape: tuple[int, int], dtype: type[Any]) -> NDArray[Any]:
+        return self._scratch.kept((shape, dtype), lambda: sparse(shape, dtype))
 
     def _record_norm(self, x: Buffer, norm: Norm | None, **outputs: NDArray[Any]) -> None:
         _require_whole_vectors(x.width)
@@ -382,10 +407,19 @@ class CpuOps:
     def _buffer(self, stride: int, dtype: type[np.generic]) -> Buffer:
         """Once the forward pass lets go of a buffer no later call reads it, so it is used again."""
         shape = padded(self._pass.max_rows, TILE_ROWS), stride
-        spare = self._spare[shape, dtype]
-        buffer = Buffer(spare.pop() if spare else self._arena.array(shape, dtype), stride)
-        weakref.finalize(buffer, spare.append, buffer.array)
+        buffer = Buffer(self._scratch.borrow(shape, dtype), stride)
+        weakref.finalize(buffer, self._scratch.give_back, buffer.array)
         return buffer
+
+
+def _scaled(scales: Floats, factor: float) -> Floats:
+    return scales if factor == 1 else scales * np.float32(factor)
+
+
+def _lengthened(vector: Floats, size: int, filler: float = 0.0) -> Floats:
+    if len(vector) == size:
+        return np.ascontiguousarray(vector, np.float32)
+    return np.pad(vector, (0, size - len(vector)), constant_values=filler).astype(np.float32)
 
 
 def _misfit(matrix: Matrix) -> SetupError:

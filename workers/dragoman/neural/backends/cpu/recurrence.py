@@ -1,4 +1,4 @@
-"""LSTM and GRU steps over float32 states, laid out as [slot, direction, state or cell]."""
+"""LSTM, GRU and SSRU steps over float32 states, laid out as [slot, direction, state or cell]."""
 
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from dragoman.neural.backends.cpu.simd import (
     LANES,
     Vector,
     load,
+    maximum,
     multiply_add,
     splat,
     store,
@@ -46,6 +47,23 @@ class RecurArguments(NamedTuple):
     bias: Floats
     states: Floats
     states_stride: int
+    plus: Floats
+    y: Floats
+    y_stride: int
+
+
+class SsruArguments(NamedTuple):
+    """The arguments of the SSRU kernel."""
+
+    rows: NDArray[np.int64]
+    positions: NDArray[np.int32]  # these three are columns of the [rows, FIELDS] table
+    slots: NDArray[np.int32]
+    starts: NDArray[np.int32]
+    keys: NDArray[np.int32]
+    width: int
+    inputs: Floats  # each row's value, and then its gate
+    inputs_stride: int
+    states: Floats  # [slots, width]
     plus: Floats
     y: Floats
     y_stride: int
@@ -114,18 +132,26 @@ def _update(a: RecurArguments, row: int, old: Floats, added: Floats) -> None:
         store(a.y, row * a.y_stride + i, state + load(a.plus, row * a.y_stride + i))
 
 
+@inline
+def _end_of_run(starts: NDArray[np.int32], first: int, rows: int) -> int:
+    """Rows that share a run of slots depend on each other, so the first one's part does them all.
+
+    This gives the end of those rows, or `first` itself if it is not the first of them.
+    """
+    start, end = starts[first * FIELDS], first
+    if first == 0 or starts[(first - 1) * FIELDS] != start:
+        while end < rows and starts[end * FIELDS] == start:
+            end += 1
+    return end
+
+
 def recur_kernel(arguments: Any, part: int, parts: int) -> None:
-    """Rows that share a run of slots depend on each other, and go to the part of the first."""
     a: RecurArguments = arguments[0]
     sums, added, zeros = _floats(LANES * LANES), _floats(4 * a.size), _floats(2 * a.size)
     for i in range(2 * a.size):
         zeros[i] = 0
     for first in share(a.rows[0], part, parts):
-        start, end = a.starts[first * FIELDS], first + 1
-        if first and a.starts[(first - 1) * FIELDS] == start:
-            continue
-        while end < a.rows[0] and a.starts[end * FIELDS] == start:
-            end += 1
+        start, end = a.starts[first * FIELDS], _end_of_run(a.starts, first, a.rows[0])
         for taken in range(end - first):
             row = first + taken if a.step > 0 else end - 1 - taken
             before, old = a.positions[row * FIELDS] - a.step, zeros
@@ -133,6 +159,21 @@ def recur_kernel(arguments: Any, part: int, parts: int) -> None:
                 old = advance(a.states, a.keys[start + before] * a.states_stride)
             _multiply(a, old, sums, added)
             _update(a, row, old, added)
+
+
+def ssru_kernel(arguments: Any, part: int, parts: int) -> None:
+    a: SsruArguments = arguments[0]
+    for first in share(a.rows[0], part, parts):
+        for row in range(first, _end_of_run(a.starts, first, a.rows[0])):
+            position, inputs = a.positions[row * FIELDS], advance(a.inputs, row * a.inputs_stride)
+            before = a.keys[a.starts[row * FIELDS] + max(position - 1, 0)] * a.width
+            own, output = a.slots[row * FIELDS] * a.width, row * a.y_stride
+            for i in range(0, a.width, LANES):
+                old = load(a.states, before + i) if position else splat(0.0)
+                value, keep = load(inputs, i), _sigmoid(load(inputs, a.width + i))
+                state = multiply_add(keep, old - value, value)
+                store(a.states, own + i, state)
+                store(a.y, output + i, maximum(state, splat(0.0)) + load(a.plus, output + i))
 
 
 def context_kernel(arguments: Any, part: int, parts: int) -> None:

@@ -68,6 +68,7 @@ class EmbedArguments(NamedTuple):
     scales: Floats
     width: int
     position_table: Floats  # or null
+    starts_blank: int
     y: Floats
     stride: int
 
@@ -76,8 +77,10 @@ def embed_kernel(arguments: Any, part: int, parts: int) -> None:
     a: EmbedArguments = arguments[0]
     for row in share(a.rows[0], part, parts):
         token = a.tokens[row * FIELDS]
+        is_blank = a.starts_blank and a.positions[row * FIELDS] == 0
+        scale = splat(0.0) if is_blank else splat(a.scales[token])
         for i in range(0, a.width, LANES):
-            value = load(a.levels, token * a.width + i) * splat(a.scales[token])
+            value = load(a.levels, token * a.width + i) * scale
             if present(a.position_table):
                 value = value + load(a.position_table, a.positions[row * FIELDS] * a.width + i)
             store(a.y, row * a.stride + i, value)

@@ -1,67 +1,85 @@
-"""Packed matrices: made once, kept on disk, and read into memory that suits streaming."""
+"""A model's matrices as the kernels read them: packed once, kept in one file, and mapped.
 
-import contextlib
+The file is the arrays, each aligned, then a JSON index of them, then the index's length.
+"""
+
+import json
 import math
-import mmap
+import struct
 import typing
-from collections.abc import Callable
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dragoman.native.cache_folder import cached_file
+from dragoman.files.cache_folder import cached_content
 from dragoman.native.source_digest import source_digest
-from dragoman.neural.backends.cpu.quantize import padded
-from dragoman.neural.model.layers import Floats, Matrix
+from dragoman.neural.backends.cpu.quantize import pack
+from dragoman.neural.backends.cpu.sketch import make_sketch
+from dragoman.neural.backends.cpu.vocabulary import quantize_rows
+from dragoman.neural.model.layers import Architecture, Floats, Linear, Matrix, Recurrence
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 Prepared = TypeVar("Prepared", bound=tuple[Any, ...])
+Prepare = Callable[[Floats], tuple[Any, ...]]  # gives a named tuple of arrays and numbers
 
-_REGION = 64 << 20
-_PAGE = 4096
-
-
-class Arena:
-    """Zeroed, aligned arrays on huge pages, which take memory only where they are used.
-
-    Every step reads all the decoder's weights; on small pages it would miss the TLB throughout.
-    """
-
-    def __init__(self) -> None:
-        self._free = np.empty(0, np.uint8)
-
-    def array(self, shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size > len(self._free):
-            region = mmap.mmap(-1, max(size, _REGION), flags=mmap.MAP_PRIVATE)
-            with contextlib.suppress(AttributeError, OSError):  # not every system has them
-                region.madvise(mmap.MADV_HUGEPAGE)
-            self._free = np.frombuffer(region, np.uint8)
-        taken, self._free = self._free[:size], self._free[padded(size, _PAGE) :]
-        return taken.view(dtype).reshape(shape)
+_ALIGNMENT = 64
+_LENGTH = struct.Struct("<Q")
 
 
-def sparse(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
-    """On small pages, for an array of which only a little here and there is ever touched."""
-    region = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, flags=mmap.MAP_PRIVATE)
-    with contextlib.suppress(AttributeError, OSError):
-        region.madvise(mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(region, dtype).reshape(shape)
+class Weights(Protocol):
+    """Gives what a function of the back end makes of a matrix."""
+
+    def __call__(self, prepare: Callable[[Floats], Prepared], matrix: Matrix) -> Prepared: ...
 
 
-def load_prepared(
-    prepare: Callable[[Floats], Prepared], matrix: Matrix, model_digest: str, arena: Arena
-) -> Prepared:
-    """`prepare` gives a named tuple of arrays and numbers, whose first is the large one."""
+def mapped_weights(model: Architecture, digest: str) -> Weights:
+    name = f"weights/{digest[:16]}-{source_digest(__name__)}"
+    content = cached_content(name, partial(_write, model))
+    end = len(content) - _LENGTH.size
+    index = json.loads(bytes(content[end - _LENGTH.unpack_from(content, end)[0] : end]))
 
-    def write(file: BinaryIO) -> None:
-        np.savez(file, *prepare(matrix.read()))
+    def weights(prepare: Callable[[Floats], Prepared], matrix: Matrix) -> Prepared:
+        fields = []
+        for dtype, shape, offset in index[_key(prepare, matrix)]:
+            array = np.frombuffer(content, dtype, math.prod(shape), offset).reshape(shape)
+            fields.append(array if shape else array.item())
+        return typing.cast(Prepared, _result_type(prepare)(*fields))
 
-    folder = f"weights/{model_digest[:16]}-{source_digest(prepare.__module__)}"
-    with np.load(cached_file(f"{folder}/{matrix.name}.{prepare.__name__}.npz", write)) as saved:
-        large, *rest = saved.values()
-    placed = arena.array(large.shape, large.dtype.type)
-    placed[:] = large
-    kind: Callable[..., Prepared] = typing.get_type_hints(prepare)["return"]
-    return kind(placed, *(each if each.ndim else each.item() for each in rest))
+    return weights
+
+
+def _write(model: Architecture, file: BinaryIO) -> None:
+    index: dict[str, list[object]] = {}
+    read = lru_cache(1)(lambda matrix: matrix.read())  # a tied matrix is prepared in two ways
+    for prepare, matrix in _uses(model):
+        if (key := _key(prepare, matrix)) not in index:
+            index[key] = []
+            for array in map(np.asarray, prepare(read(matrix))):
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                index[key].append([array.dtype.str, array.shape, file.tell()])
+                file.write(array.tobytes())
+    encoded = json.dumps(index).encode()
+    file.write(encoded + _LENGTH.pack(len(encoded)))
+
+
+def _uses(model: Architecture) -> Iterator[tuple[Prepare, Matrix]]:
+    """Each matrix, with each form of it that the operations ask for."""
+    for matrix in model.source_embedding.matrix, model.target_embedding.matrix, model.output.matrix:
+        yield quantize_rows, matrix
+    yield make_sketch, model.output.matrix
+    for layer in *model.encoder, *model.decoder:
+        for block in filter(None, vars(layer).values()):
+            linears = (each for each in vars(block).values() if isinstance(each, Linear))
+            yield from ((pack, linear.matrix) for linear in linears)
+            if isinstance(block, Recurrence):
+                yield from ((quantize_rows, each.matrix) for each in block.directions)
+
+
+def _key(prepare: Prepare, matrix: Matrix) -> str:
+    return f"{matrix.name}.{prepare.__name__}"
+
+
+@cache
+def _result_type(prepare: Prepare) -> Any:
+    return typing.get_type_hints(prepare)["return"]

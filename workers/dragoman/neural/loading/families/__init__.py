@@ -1,15 +1,25 @@
 """The model families. Each turns a checkpoint into layers, a tokenizer and prompts."""
 
+from pathlib import Path
+
 from dragoman.base.errors import SetupError
 from dragoman.neural.loading.checkpoint import Checkpoint
-from dragoman.neural.loading.families import m2m100, marian, t5, trained
+from dragoman.neural.loading.families import firefox, m2m100, marian, t5, trained
 from dragoman.neural.loading.families.family import Family
+from dragoman.neural.loading.marian_binary import MarianCheckpoint, find_marian_files
 from dragoman.neural.trained.description import MODEL_TYPE
 
 _LOADERS = {"t5": t5.load, "marian": marian.load, "m2m_100": m2m100.load, MODEL_TYPE: trained.load}
 
 
-def load_family(checkpoint: Checkpoint) -> Family:
+def open_checkpoint(folder: Path) -> Checkpoint | MarianCheckpoint:
+    files = None if (folder / "config.json").exists() else find_marian_files(folder)
+    return MarianCheckpoint(files) if files else Checkpoint(folder)
+
+
+def load_family(checkpoint: Checkpoint | MarianCheckpoint) -> Family:
+    if isinstance(checkpoint, MarianCheckpoint):
+        return firefox.load(checkpoint)
     kind = checkpoint.config.get("model_type")
     if kind not in _LOADERS:
         raise SetupError(

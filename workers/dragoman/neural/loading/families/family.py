@@ -40,6 +40,7 @@ class Family:
     rules: GenerationRules
     directions: Sequence[tuple[Sequence[str], Sequence[str]]]  # sources and targets, in BCP-47
     prompt: Callable[[str, str], Prompt]  # raises KeyError for a language that it cannot name
+    beam_size: int = 4  # for a request that names none
 
 
 def activation(name: str) -> Activation:
