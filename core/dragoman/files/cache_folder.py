@@ -40,6 +40,10 @@ def cached_content(name: str, write: Callable[[BinaryIO], object]) -> memoryview
         write(file)
         file.flush()
         file.write(_checksum(_mapped(Path(file.name))))
+        file.flush()
+        os.fsync(file.fileno())
+        with contextlib.suppress(AttributeError):  # so that it is read back onto huge pages
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     for _ in range(2):
         path = cached_file(f"{name}.checked", write_checked)
@@ -66,7 +70,10 @@ def _mapped(path: Path) -> memoryview:
     if not path.stat().st_size:  # which cannot be mapped
         return memoryview(b"")
     with path.open("rb") as file:
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with contextlib.suppress(AttributeError, OSError):  # not every system has them
+        mapping.madvise(mmap.MADV_HUGEPAGE)  # each step of a model reads most of its weights
+    return memoryview(mapping)
 
 
 def _checksum(content: memoryview) -> bytes:

@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from dragoman.base.errors import SetupError
-from dragoman.files.cache_folder import cached_file
+from dragoman.neural.loading.tensor_files import StoredTensor, list_pytorch, list_safetensors
 from dragoman.neural.model.layers import Floats, Matrix
 
 # Besides the weights, the files that can change a translation.
@@ -42,6 +42,10 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def optional_json(path: Path) -> dict[str, Any]:
+    return read_json(path) if path.exists() else {}
+
+
 def weight_files(folder: Path) -> list[Path]:
     for name in "model.safetensors", "pytorch_model.bin":
         index = folder / f"{name}.index.json"
@@ -59,23 +63,20 @@ class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.config = read_json(folder / "config.json")
-        self._file_digest = cache(_file_digest)
         self._matrices: dict[tuple[str, ...], Matrix] = {}
 
     def optional_json(self, name: str) -> dict[str, Any]:
-        return read_json(self.folder / name) if (self.folder / name).exists() else {}
+        return optional_json(self.folder / name)
 
     @cached_property
     def digest(self) -> str:
         """Of the content alone: the same wherever the folder is copied."""
         texts = [self.folder / name for name in _TEXT_FILES if (self.folder / name).exists()]
-        digests = [
-            (path.name, self._file_digest(path)) for path in weight_files(self.folder) + texts
-        ]
+        digests = [(path.name, _file_digest(path)) for path in weight_files(self.folder) + texts]
         return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
 
     def has(self, name: str) -> bool:
-        return name in self._locations
+        return name in self._tensors
 
     def first(self, *names: str) -> str:
         """Of tensors that are tied together, a checkpoint may keep any one."""
@@ -83,55 +84,34 @@ class Checkpoint:
 
     def read(self, *names: str) -> Floats:
         """The named tensors, stacked along their first axis."""
-        parts = []
-        for name in names:
-            with self._open(name) as file:  # opened each time, so that its pages are let go
-                if file.get_slice(name).get_dtype() == "BF16":
-                    import ml_dtypes  # noqa: F401  (teaches NumPy the type, and is slow to load)
-                parts.append(np.asarray(file.get_tensor(name), np.float32))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return _stacked([self._tensor(name) for name in names])
 
-    def shape(self, name: str) -> list[int]:
-        with self._open(name) as file:
-            return list(file.get_slice(name).get_shape())
+    def shape(self, name: str) -> Sequence[int]:
+        return self._tensor(name).shape
 
     def matrix(self, *names: str) -> Matrix:
         """Read later, if at all. The same names give the same object."""
-        return self._matrices.setdefault(names, Matrix(names[0], lambda: self.read(*names)))
+        if names not in self._matrices:
+            tensors = [self._tensor(name) for name in names]
+            self._matrices[names] = Matrix(names[0], partial(_stacked, tensors))
+        return self._matrices[names]
 
-    def _open(self, name: str) -> Any:
+    def _tensor(self, name: str) -> StoredTensor:
         if not self.has(name):
             raise SetupError(f"The weights in {self.folder} lack {name}; check its config.json.")
-        return safe_open(self._locations[name], "numpy")
+        return self._tensors[name]
 
     @cached_property
-    def _locations(self) -> dict[str, Path]:
-        locations: dict[str, Path] = {}
+    def _tensors(self) -> dict[str, StoredTensor]:
+        tensors: dict[str, StoredTensor] = {}
         for path in weight_files(self.folder):
-            readable = self._converted(path) if path.suffix == ".bin" else path
-            try:
-                locations |= dict.fromkeys(safe_open(readable, "numpy").keys(), readable)
-            except SafetensorError as error:
-                raise SetupError(f"{path} is damaged ({error}); copy it again.") from error
-        return locations
+            tensors |= list_pytorch(path) if path.suffix == ".bin" else list_safetensors(path)
+        return tensors
 
-    def _converted(self, path: Path) -> Path:
-        """A PyTorch file as safetensors, made once, so that later starts need no torch."""
 
-        def write(file: BinaryIO) -> None:
-            import torch
-            from safetensors.torch import save
-
-            try:
-                tensors = torch.load(path, map_location="cpu", weights_only=True)
-                copies = {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
-            except Exception as error:  # torch names no type for a bad file
-                raise SetupError(
-                    f"{path} is damaged or holds more than tensors; save it as safetensors."
-                ) from error
-            file.write(save(copies))
-
-        return cached_file(f"converted/{self._file_digest(path)[:32]}.safetensors", write)
+def _stacked(tensors: Sequence[StoredTensor]) -> Floats:
+    parts = [tensor.read() for tensor in tensors]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _file_digest(path: Path) -> str:

@@ -1,7 +1,9 @@
 """Finds a model's folder, and downloads it from the Hugging Face hub the first time."""
 
 import contextlib
+import re
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from dragoman.base.errors import SetupError
@@ -10,7 +12,9 @@ from dragoman.neural.loading.checkpoint import weight_files
 
 _REVISIONS = {"google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"}
 _TEXT_FILES = ["*.json", "*.model", "*.spm"]
-_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
+_SAFETENSORS, _PYTORCH = "model*.safetensors", "pytorch_model*.bin"
+_COMMIT = re.compile(rb"[0-9a-f]{40}")
+_CONVERTER = "SFconvertbot"
 
 
 def locate(path: str) -> tuple[str, Path]:
@@ -24,11 +28,14 @@ def locate(path: str) -> tuple[str, Path]:
     if path.startswith(("/", ".", "~")) or folder.exists():
         raise SetupError(f"{path} is not a folder; give a model's folder or its name on the hub.")
     name, _, revision = path.partition("@")
-    pin = cached_file(
-        f"revisions/{quote(path, safe='')}",
-        lambda file: file.write(_download(name, revision or _REVISIONS.get(name)).name.encode()),
-    )
-    commit = pin.read_text()
+    pin = f"revisions/{quote(path, safe='')}"
+
+    def write(file: BinaryIO) -> None:
+        file.write(_download(name, revision or _REVISIONS.get(name)).name.encode())
+
+    if not _COMMIT.fullmatch(cached_file(pin, write).read_bytes()):  # it is damaged
+        cached_file(pin, write).unlink(missing_ok=True)
+    commit = cached_file(pin, write).read_text()
     return name, _downloaded(name, commit) or _download(name, commit)
 
 
@@ -43,26 +50,47 @@ def _downloaded(name: str, commit: str) -> Path | None:
 
 
 def _download(name: str, revision: str | None) -> Path:
+    """Takes safetensors if the model or the hub's conversion has them, or else PyTorch's files."""
+    folder = _snapshot(name, revision, _SAFETENSORS)
+    if not any(folder.glob(_SAFETENSORS)):
+        if conversion := _conversion_of(name, folder.name):
+            return _snapshot(name, conversion, _SAFETENSORS)
+        if not any(_snapshot(name, folder.name, _PYTORCH).glob(_PYTORCH)):
+            raise SetupError(
+                f"{name} has no safetensors or PyTorch weights on the hub; name another model."
+            )
+    return folder
+
+
+def _conversion_of(name: str, commit: str) -> str | None:
+    """The commit in which the hub's own bot proposes safetensors for this one, if there is one."""
+    from huggingface_hub import HfApi
+
+    hub = HfApi()
+    with contextlib.suppress(Exception):  # a mirror may have no discussions, and none is needed
+        for each in hub.get_repo_discussions(
+            name, author=_CONVERTER, discussion_type="pull_request"
+        ):
+            if each.author == _CONVERTER and each.status == "open":
+                proposed, parent, *_ = hub.list_repo_commits(name, revision=each.git_reference)
+                if parent.commit_id == commit:
+                    return proposed.commit_id
+    return None
+
+
+def _snapshot(name: str, revision: str | None, weights: str) -> Path:
     from huggingface_hub import snapshot_download
 
-    for weights in _WEIGHT_FILES:
-        try:
-            folder = Path(
-                snapshot_download(
-                    name,
-                    revision=revision,
-                    allow_patterns=[*_TEXT_FILES, weights],
-                    ignore_patterns=["*/*"],
-                )
+    wanted = [*_TEXT_FILES, weights]
+    try:
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=wanted, ignore_patterns=["*/*"]
             )
-        except Exception as error:  # the hub's errors, its HTTP client's and the disk's
-            cause = str(error).strip().partition("\n")[0].rstrip(".")
-            raise SetupError(
-                f"{name} is not a folder and could not be downloaded from the hub ({cause}); "
-                "check the name, the network and, for a private model, HF_TOKEN."
-            ) from error
-        if any(folder.glob(weights)):
-            return folder
-    raise SetupError(
-        f"{name} has no safetensors or PyTorch weights on the hub; name another model."
-    )
+        )
+    except Exception as error:  # the hub's errors, its HTTP client's and the disk's
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise SetupError(
+            f"{name} is not a folder and could not be downloaded from the hub ({cause}); "
+            "check the name, the network and, for a private model, HF_TOKEN."
+        ) from error

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from xopen import xopen
 
 from dragoman.base.errors import SetupError
-from dragoman.neural.loading.checkpoint import read_json
+from dragoman.neural.loading.checkpoint import optional_json
 from dragoman.neural.model.layers import Floats, Matrix
 
 _FLOAT32, _INTGEMM8, _BYTES = 0x404, 0x4101, 0x101
@@ -214,7 +214,7 @@ def _named(folder: Path, pattern: str) -> Sequence[Path]:
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
-    return read_json(path) if (path := folder / "metadata.json").exists() else {}
+    return optional_json(folder / "metadata.json")
 
 
 def _read(path: Path) -> bytes:

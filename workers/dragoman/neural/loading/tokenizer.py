@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ UNKNOWN = "\ufffd"  # stands for the unknown token in decoded text
 _SPACE = "\u2581"  # SentencePiece's sign for a space
 _UNKNOWN_PIECE = "<unk>"
 _CONTROL = re.compile(r"</?s>|<(pad|unk|mask|extra_id_\d+)>")
+_PIECES_CHECKED, _LEAST_COVERED = 1000, 0.8  # files that fit each other cover over 99%
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
 
@@ -60,6 +62,18 @@ def from_sentencepiece(path: Path) -> Pieces:
         _SentencePieceIds(model),
         lambda index: model.id_to_piece(index) if index < size else "<pad>",
     )
+
+
+def with_own_ids(path: Path, ids: Mapping[str, int]) -> Pieces:
+    """A SentencePiece model whose pieces are numbered by a separate vocabulary."""
+    pieces = from_sentencepiece(path)
+    commonest = list(islice(pieces.ids, _PIECES_CHECKED))
+    if sum(piece in ids for piece in commonest) < _LEAST_COVERED * len(commonest):
+        raise SetupError(
+            f"{path} does not fit the vocabulary beside it, which lacks many of its commonest "
+            "pieces; use the files that the model was trained with."
+        )
+    return Pieces(pieces.split, ids)
 
 
 def from_tokenizer_json(path: Path) -> Pieces:

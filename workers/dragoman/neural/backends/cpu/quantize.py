@@ -63,6 +63,16 @@ def padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
+def lossless_scales(rows: Floats, finest: Floats) -> Floats:
+    """The finest scale of each row, unless the row was quantised before and so has an exact one."""
+    steps = np.abs(rows).min(1, where=rows != 0, initial=np.float32(1e30))
+    if (steps < finest).all():
+        return finest
+    levels = rows / steps[:, None]
+    is_exact = np.abs(levels - np.rint(levels)).max(1) < 1e-3
+    return np.where(is_exact & (finest <= steps) & (steps < 1e30), steps, finest)
+
+
 def pack(matrix: Floats) -> PackedMatrix:
     outputs, inputs = matrix.shape
     width = padded(inputs, BLOCK)
@@ -73,6 +83,7 @@ def pack(matrix: Floats) -> PackedMatrix:
         strip = np.pad(rows, ((0, STRIP - len(rows)), (0, width - inputs)))
         norms = np.sqrt(np.square(strip).reshape(STRIP, -1, 8, 2, 2).sum(axis=(2, 4)))
         scale = np.maximum(np.abs(strip).max(axis=1) / 127, norms.max(axis=(1, 2)) / GROUP_NORM)
+        scale = lossless_scales(strip, scale)
         levels = np.rint(strip / np.maximum(scale, 1e-30)[:, None]) + OFFSET
         panels = levels.reshape(-1, PANEL, width // 4, 4).transpose(0, 2, 1, 3)
         weights[first // PANEL : (first + STRIP) // PANEL] = panels

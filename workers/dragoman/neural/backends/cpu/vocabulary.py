@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dragoman.native.compiling import inline
 from dragoman.neural.backends.cpu.attention import FIELDS
 from dragoman.neural.backends.cpu.compiler import advance, present, scratch, share
+from dragoman.neural.backends.cpu.quantize import lossless_scales
 from dragoman.neural.backends.cpu.simd import (
     LANES,
     count_bits,
@@ -54,6 +55,7 @@ def quantize_rows(matrix: Floats) -> TokenRows:
     levels = np.empty(matrix.shape, np.int8)
     for first in range(0, len(matrix), 1024):
         part = slice(first, first + 1024)
+        scales[part] = lossless_scales(matrix[part], scales[part])
         levels[part] = np.rint(matrix[part] / scales[part, None])
     return TokenRows(levels, scales)
 

@@ -1,11 +1,11 @@
 """What every family gives the engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dragoman.base.errors import SetupError
-from dragoman.base.languages import language_tag
+from dragoman.base.languages import closest_language, is_language_group, language_tag, shortest_tag
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.tokenizer import Tokenizer
 from dragoman.neural.model.generation import GenerationRules
@@ -55,6 +55,22 @@ def generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
     return checkpoint.config | {key: value for key, value in newer.items() if value is not None}
 
 
-def by_language(tokens: dict[str, int]) -> dict[str, int]:
-    """From codes to tokens, with the codes in BCP-47."""
-    return {tag: token for code, token in tokens.items() if (tag := language_tag(code))}
+class LanguageTokens:
+    """The tokens by which a multilingual model is told a language, by their BCP-47 tags."""
+
+    def __init__(self, by_code: Mapping[str, int]) -> None:
+        """Of two codes for one tag the more exact one stays, so zh is `cmn_Hans` and not `cmn`."""
+        self._tokens: dict[str, int] = {}
+        for code in sorted(by_code, key=len):
+            for tag in language_tags([code]):
+                self._tokens[tag] = by_code[code]
+        self.tags = sorted(self._tokens)
+
+    def __getitem__(self, language: str) -> int:
+        return self._tokens[closest_language(language, self.tags) or language]
+
+
+def language_tags(codes: Iterable[str]) -> list[str]:
+    """A model's codes in BCP-47, without those that name no language or a whole group."""
+    tags = filter(None, map(language_tag, codes))
+    return list(dict.fromkeys(shortest_tag(tag) for tag in tags if not is_language_group(tag)))

@@ -8,12 +8,17 @@ import numpy as np
 
 from dragoman.neural.loading.checkpoint import Checkpoint, read_json
 from dragoman.neural.loading.families.bart_layers import read_architecture
-from dragoman.neural.loading.families.family import Family, Prompt, by_language, generation_config
+from dragoman.neural.loading.families.family import (
+    Family,
+    LanguageTokens,
+    Prompt,
+    generation_config,
+)
 from dragoman.neural.loading.tokenizer import (
     Pieces,
     Tokenizer,
-    from_sentencepiece,
     from_tokenizer_json,
+    with_own_ids,
 )
 from dragoman.neural.model.generation import GenerationRules
 
@@ -34,7 +39,7 @@ def load(checkpoint: Checkpoint) -> Family:
     config = checkpoint.config
     pieces = _pieces(checkpoint)
     tokens = list(filter(_LANGUAGE_TOKEN.fullmatch, pieces.ids))
-    languages = by_language({token.strip("_"): pieces.ids[token] for token in tokens})
+    languages = LanguageTokens({token.strip("_"): pieces.ids[token] for token in tokens})
     rules = GenerationRules.from_config(generation_config(checkpoint))
     language_last = checkpoint.optional_json("tokenizer_config.json").get("legacy_behaviour")
 
@@ -53,7 +58,7 @@ def load(checkpoint: Checkpoint) -> Family:
         read_architecture(checkpoint, angles, norm_first=True),
         Tokenizer(pieces, language_tokens=tokens),
         rules,
-        [(list(languages), list(languages))] if languages else [],
+        [(languages.tags, languages.tags)] if languages.tags else [],
         prompt,
     )
 
@@ -65,4 +70,4 @@ def _pieces(checkpoint: Checkpoint) -> Pieces:
     ids = read_json(folder / "vocab.json")
     listing = checkpoint.optional_json("tokenizer_config.json").get("language_codes", "m2m100")
     added = {f"__{code}__": len(ids) + i for i, code in enumerate(_LANGUAGES[listing].split())}
-    return from_sentencepiece(folder / "sentencepiece.bpe.model")._replace(ids=added | ids)
+    return with_own_ids(folder / "sentencepiece.bpe.model", added | ids)

@@ -1,37 +1,35 @@
 """Marian, as in Helsinki-NLP/opus-mt: one pair, or a `>>xxx<<` token that picks the target."""
 
 import re
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
-from dragoman.neural.loading.checkpoint import Checkpoint, read_json
+from dragoman.neural.loading.checkpoint import Checkpoint, optional_json, read_json
 from dragoman.neural.loading.families.bart_layers import read_architecture
-from dragoman.neural.loading.families.family import Family, Prompt, by_language, generation_config
-from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece
+from dragoman.neural.loading.families.family import (
+    Family,
+    LanguageTokens,
+    Prompt,
+    generation_config,
+    language_tags,
+)
+from dragoman.neural.loading.tokenizer import Pieces, Tokenizer, with_own_ids
 from dragoman.neural.model.generation import GenerationRules
 
 _LANGUAGE_TOKEN = re.compile(r">>([\w-]+)<<")
+_SIGN = re.compile(r"[^\w\s\x00-\x7f]")  # punctuation and symbols beyond ASCII
 
 
 def load(checkpoint: Checkpoint) -> Family:
-    folder, config = checkpoint.folder, checkpoint.config
-    settings = checkpoint.optional_json("tokenizer_config.json")
-    ids = read_json(folder / "vocab.json")
-    tokens = {match[0]: match[1] for piece in ids if (match := _LANGUAGE_TOKEN.fullmatch(piece))}
-    target_ids = read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else ids
-    tokenizer = Tokenizer(
-        from_sentencepiece(folder / "source.spm")._replace(ids=ids),
-        from_sentencepiece(folder / "target.spm")._replace(ids=target_ids),
-        tokens,
-    )
-    rules = GenerationRules.from_config(generation_config(checkpoint))
-    target_tokens = by_language({code: ids[token] for token, code in tokens.items()})
-    sources = _languages(settings.get("source_lang"))
-    targets = list(target_tokens) or _languages(settings.get("target_lang"))
+    config, rules = checkpoint.config, GenerationRules.from_config(generation_config(checkpoint))
+    tokenizer = read_tokenizer(checkpoint.folder)
+    sources, targets, target_tokens = read_languages(checkpoint.folder, tokenizer)
 
     def prompt(source: str, target: str) -> Prompt:
-        before = (target_tokens[target],) if target_tokens else ()
-        return Prompt(rules, before=before, after=(ids["</s>"],))
+        before = (target_tokens[target],) if target_tokens.tags else ()
+        return Prompt(rules, before=before, after=(tokenizer.ids["</s>"],))
 
     frequencies = 10000.0 ** (-np.arange(0, config["d_model"], 2) / config["d_model"])
     angles = np.outer(np.arange(config["max_position_embeddings"]), frequencies)
@@ -40,6 +38,48 @@ def load(checkpoint: Checkpoint) -> Family:
     return Family(architecture, tokenizer, rules, directions, prompt)
 
 
-def _languages(names: str | None) -> list[str]:
-    """Several are joined by `+`."""
-    return list(by_language(dict.fromkeys((names or "").split("+"), 0)))
+def read_tokenizer(folder: Path) -> Tokenizer:
+    ids = target_ids = read_json(folder / "vocab.json")
+    if optional_json(folder / "tokenizer_config.json").get("separate_vocabs"):
+        target_ids = read_json(folder / "target_vocab.json")
+    source = _with_plain_punctuation(with_own_ids(folder / "source.spm", ids))
+    target = with_own_ids(folder / "target.spm", target_ids)
+    return Tokenizer(source, target, list(filter(_LANGUAGE_TOKEN.fullmatch, ids)))
+
+
+def read_languages(
+    folder: Path, tokenizer: Tokenizer
+) -> tuple[list[str], list[str], LanguageTokens]:
+    """The source and target languages, and the tokens that choose among several targets."""
+    settings, ids = optional_json(folder / "tokenizer_config.json"), tokenizer.ids
+    tokens = LanguageTokens({m[1]: ids[m[0]] for m in map(_LANGUAGE_TOKEN.fullmatch, ids) if m})
+    sources, targets = (
+        language_tags((settings.get(side) or "").split("+"))
+        for side in ("source_lang", "target_lang")
+    )
+    if not sources:  # a group, whose members only the training's own record lists
+        sources = language_tags(optional_json(folder / "metadata.json").get("src_constituents", []))
+    if "zh" in sources:  # OPUS's Chinese is in both scripts
+        sources = list(dict.fromkeys([*sources, "zh-Hant"]))
+    return sources, tokens.tags or targets, tokens
+
+
+def _with_plain_punctuation(pieces: Pieces) -> Pieces:
+    """OPUS-MT's training text had its curly quotes and East Asian punctuation made plain.
+
+    Any other punctuation that the vocabulary lacks is normalised as Moses would.
+    """
+    from sacremoses import MosesPunctNormalizer
+
+    moses = MosesPunctNormalizer()
+
+    @lru_cache(1024)
+    def plain(character: str) -> str:
+        replaced: str = moses.replace_unicode_punct(character)
+        if replaced == character and character not in pieces.ids:
+            replaced = moses.normalize(f"0{character}0")[
+                1:-1
+            ]  # which trims white space at the ends
+        return replaced
+
+    return pieces._replace(split=lambda text: pieces.split(_SIGN.sub(lambda m: plain(m[0]), text)))

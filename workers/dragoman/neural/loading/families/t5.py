@@ -1,4 +1,4 @@
-"""T5 1.0, T5 1.1 and Flan-T5: relative positions, RMS norms, and a task prefix in words."""
+"""T5 1.0, T5 1.1, Flan-T5 and MADLAD-400: relative positions, RMS norms, and a task prefix."""
 
 import math
 import re
@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from dragoman.neural.loading.checkpoint import Checkpoint
-from dragoman.neural.loading.families.family import Family, Prompt, activation, generation_config
+from dragoman.neural.loading.families.family import (
+    Family,
+    LanguageTokens,
+    Prompt,
+    activation,
+    generation_config,
+)
 from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece, from_tokenizer_json
 from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.model.layers import (
@@ -26,15 +32,20 @@ from dragoman.neural.model.layers import (
 
 _DEFAULTS: dict[str, Any] = {"decoder_start_token_id": 0, "eos_token_id": 1}
 _TASK = re.compile(r"translation_([a-z]+)_to_([a-z]+)")
+_LANGUAGE_TOKEN = re.compile(r"<2([a-z]{2,3}(?:_[A-Za-z]{2,4})*)>")
 
 
 def load(checkpoint: Checkpoint) -> Family:
     path = checkpoint.folder / "spiece.model"
-    tokenizer = Tokenizer(
+    pieces = (
         from_sentencepiece(path)
         if path.exists()
         else from_tokenizer_json(checkpoint.folder / "tokenizer.json")
     )
+    tags = [piece for piece in pieces.ids if piece.startswith("<2") and piece.endswith(">")]
+    tokenizer = Tokenizer(pieces, language_tokens=tags)
+    named = (match for tag in tags if (match := _LANGUAGE_TOKEN.fullmatch(tag)))
+    languages = LanguageTokens({match[1]: pieces.ids[match[0]] for match in named})
     config = _DEFAULTS | generation_config(checkpoint)
     tasks = {
         (match[1], match[2]): task
@@ -45,11 +56,14 @@ def load(checkpoint: Checkpoint) -> Family:
     def prompt(source: str, target: str) -> Prompt:
         task = config | tasks.get((source, target), {})
         end = tokenizer.ids["</s>"]
-        return Prompt(
-            GenerationRules.from_config(task), after=(end,), prefix=task.get("prefix") or ""
-        )
+        # MADLAD-400 reads "<2de> text", in which the first space is a token of its own.
+        before = (pieces.ids["▁"], languages[target]) if languages.tags else ()
+        rules, prefix = GenerationRules.from_config(task), task.get("prefix") or ""
+        return Prompt(rules, after=(end,), before=before, prefix=prefix)
 
     directions = [([source], [target]) for source, target in tasks]
+    if languages.tags:
+        directions.append((languages.tags, languages.tags))
     architecture = _Reader(checkpoint).architecture()
     return Family(architecture, tokenizer, GenerationRules.from_config(config), directions, prompt)
 
@@ -62,7 +76,10 @@ class _Reader:
 
     def architecture(self) -> Architecture:
         checkpoint, config = self._checkpoint, self._config
-        shared = checkpoint.first("shared.weight", "encoder.embed_tokens.weight", "lm_head.weight")
+        names = ["shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"]
+        if config.get("tie_word_embeddings") is not False:
+            names.append("lm_head.weight")
+        shared = checkpoint.first(*names)
         output = checkpoint.first("lm_head.weight", shared)
         scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings") is not False)
         embedding = Embedding(checkpoint.matrix(shared))
