@@ -13,13 +13,13 @@ from dragoman.client import Client
 from dragoman.files.lines import read_lines
 from dragoman.neural.trained.description import Shape
 from dragoman.quality.scores import evaluate
+from dragoman.runtime.default_models import OFFLINE_MODEL
 from dragoman.training.dictionary.pairs import read_pairs
 from dragoman.training.neural.recipe import Data, train_network
 from dragoman.training.neural.sections import SectionedText
 from dragoman.training.neural.settings import Budget, Recipe
 from dragoman.training.parallel_text import ParallelText
 from dragoman.training.storage import workspace_for
-from dragoman.worker.settings import DEFAULT_MODEL
 from support.engines import neural_engine, replies
 
 MODELS = Path(__file__).parent.parent / ".tools" / "models"
@@ -74,7 +74,7 @@ def report(arguments):
         list(read_lines(arguments.data / "hansard" / f"{arguments.split}.{x}"))
         for x in ("en", "fr")
     )
-    models = {"phrase pack": PACKS / "hansard-en-fr", "t5-small": DEFAULT_MODEL}
+    models = {"phrase pack": PACKS / "hansard-en-fr", "t5-small": OFFLINE_MODEL}
     models |= {name: arguments.models / f"hansard-{name}" for name in ("lstm", "transformer")}
     names = arguments.only or list(models)
     runs = [served(models[name], sources, arguments.beam) for name in names]

@@ -28,7 +28,7 @@ from benchmarks.neural import real_texts
 from benchmarks.serving import PAIR, service
 from dragoman.client import AsyncClient, TranslationError
 from dragoman.neural.loading.hub import locate
-from dragoman.worker.settings import DEFAULT_MODEL
+from dragoman.runtime.default_models import OFFLINE_MODEL
 from support.fault_runs import PLANS, run_plan
 from support.processes import Processes
 from support.prometheus import Prometheus
@@ -73,8 +73,8 @@ async def drift(options):
         target = gateway.logged(r"Metrics are at http://(\S+)/metrics")[1]
         prometheus, rows, worker = Prometheus(processes, folder, [target]), [], None
         for label, model in [
-            ("baseline", DEFAULT_MODEL),
-            ("the same, in a new worker", DEFAULT_MODEL),
+            ("baseline", OFFLINE_MODEL),
+            ("the same, in a new worker", OFFLINE_MODEL),
             ("with noise", _with_noise(folder / "worse", options.noise)),
         ]:
             if worker:
@@ -90,7 +90,7 @@ async def drift(options):
 
 
 def _with_noise(folder, share):
-    shutil.copytree(locate(DEFAULT_MODEL)[1], folder)
+    shutil.copytree(locate(OFFLINE_MODEL)[1], folder)
     weights, draws = load_file(folder / "model.safetensors"), np.random.default_rng(0)
     for name, each in weights.items():
         if "DenseReluDense" in name:
@@ -108,7 +108,7 @@ async def priority(options):
             done.append(time.perf_counter())
 
     rows, done, texts = [], [], real_texts(options.data)[0]
-    with service(DEFAULT_MODEL, options.threads) as (_, gateway, _):
+    with service(OFFLINE_MODEL, options.threads) as (_, gateway, _):
         async with AsyncClient(gateway.address) as client, AsyncClient(gateway.address) as other:
             await client.translate(texts[:8], **PAIR, no_store=True)
             for label in "idle", "beside bulk work":
@@ -128,7 +128,7 @@ async def overload(options):
     """News sentences, each with a deadline. Capacity is what one bulk stream gets."""
     texts, rows = news(options.data), []
     random.Random(0).shuffle(texts)
-    with service(DEFAULT_MODEL, 1) as (_, gateway, _):
+    with service(OFFLINE_MODEL, 1) as (_, gateway, _):
         async with AsyncClient(gateway.address, retries=0) as client:
             started = time.perf_counter()
             await client.translate(texts[:300], **PAIR, no_store=True)
@@ -166,7 +166,7 @@ async def soak(options):
             await asyncio.sleep(options.pause)
 
     limits = {"cache_memory_bytes": 1 << 20, "cache_redis_entries": 1000, "canary_seconds": 600}
-    with service(DEFAULT_MODEL, 1, **limits) as (processes, gateway, worker):
+    with service(OFFLINE_MODEL, 1, **limits) as (processes, gateway, worker):
         watched = [psutil.Process(p.pid) for p in (gateway, worker, processes.redis.process)]
         async with AsyncClient(gateway.address) as client, asyncio.TaskGroup() as group:
             for _ in range(4):

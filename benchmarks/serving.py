@@ -25,16 +25,21 @@ _ROUND_SECONDS = 2
 
 @contextlib.contextmanager
 def service(model, threads, **settings):
-    """A Redis, a gateway and one worker. Gives the processes, the gateway and the worker."""
+    """A Redis, a gateway and one worker. Gives the processes, the gateway and the worker.
+
+    `model` is a name or a path, or else a tuple of the worker's flags.
+    """
     named = {f"DRAGOMAN_{name.upper()}": str(value) for name, value in settings.items()}
     variables = os.environ | {"DRAGOMAN_CANARY_SECONDS": "0"} | named
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder))
         processes = stack.enter_context(Processes(Path(folder)))
         processes.redis, url = redis, redis.url
-        options = "--model", model, "--threads", threads, "--device", "cpu"
+        flags = model if isinstance(model, tuple) else ("--model", model)
+        options, started = (*flags, "--threads", threads, "--device", "cpu"), time.perf_counter()
         worker = processes.dragoman("worker", "--redis", url, *options)
         worker.logged("Serving")
+        worker.seconds_to_start = time.perf_counter() - started
         yield processes, processes.dragoman("gateway", "--redis", url, env=variables), worker
 
 

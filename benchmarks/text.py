@@ -61,7 +61,7 @@ def quality(arguments):
         list(read_lines(arguments.data / f"wmt/{arguments.test}.en-de.{x}")) for x in ("en", "de")
     )
     rows = []
-    with connect(None) as client:
+    with connect(None, None, "google-t5/t5-small") as client:
         for beam in arguments.beams:
             started = time.perf_counter()
             results = client.translate(

@@ -22,7 +22,7 @@ from benchmarks.translators import convert_for_ctranslate2
 from dragoman.client import AsyncClient, TranslationError
 from dragoman.files.lines import read_lines
 from dragoman.neural.loading.hub import locate
-from dragoman.worker.settings import DEFAULT_MODEL
+from dragoman.runtime.default_models import OFFLINE_MODEL
 from support.processes import Processes
 
 CONVERTED = Path(__file__).parent.parent / ".tools" / "benchmarks" / "whole-service"
@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seconds", type=float, default=20, help="at each load")
     arguments = parser.parse_args()
-    model = locate(DEFAULT_MODEL)[1]
+    model = locate(OFFLINE_MODEL)[1]
     isolated(convert_for_ctranslate2, model, CONVERTED)
 
     def measure(name, start, first_rate, earlier_queries=4):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from dragoman.neural.loading.hub import locate
-from dragoman.worker.settings import DEFAULT_MODEL
+from dragoman.runtime.default_models import OFFLINE_MODEL
 from support.cluster import Cluster
 from support.redis_server import RedisServer
 
@@ -20,6 +20,7 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("DRAGOMAN_")]:
         del os.environ[name]
     os.environ["DRAGOMAN_CACHE_DIR"] = str(ROOT / ".tools" / "test-cache")
+    os.environ["DRAGOMAN_REGISTRY"] = str(ROOT / ".tools" / "no-registry")  # so t5-small is served
     os.environ["DRAGOMAN_CANARY_SECONDS"] = "0"  # the tests of it turn it on
     os.environ["XDG_DATA_HOME"] = str(ROOT / ".tools" / "test-data")
 
@@ -80,7 +81,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def t5_small():
-    return locate(DEFAULT_MODEL)[1]
+    return locate(OFFLINE_MODEL)[1]
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ services:
   worker:
     <<: *dragoman
     build: { context: ../.., dockerfile: deploy/docker/Dockerfile, target: worker-cpu }
-    command: [worker, --model, google-t5/t5-small]
+    command: [worker, --languages, "en,de,es,fr,ro"]
     environment:
       DRAGOMAN_REDIS: redis://queue:6379/0
     volumes: ["models:/cache"]

@@ -128,9 +128,9 @@ def test_pools_and_policies_render_as_asked():
     assert container["resources"]["limits"]["nvidia.com/gpu"] == 1
     assert container["image"].startswith("dragoman-worker-gpu:")
     assert "nvidia" not in str(objects["Deployment", "dragoman-pool-pack"])
-    external = render(EXTERNAL | {"pools": {"t5-small": None, "other": {"model": "a/b"}}})
+    external = render(EXTERNAL | {"pools": {"firefox": None, "other": {"model": "a/b"}}})
     assert not {"Secret", "StatefulSet"} & {kind for kind, _ in external}
-    assert ("Deployment", "dragoman-pool-t5-small") not in external
+    assert ("Deployment", "dragoman-pool-firefox") not in external
     assert not external["NetworkPolicy", "dragoman-gateway"]["spec"]["ingress"]
 
 

@@ -10,23 +10,27 @@ import yaml
 from dragoman.client import Client, Correction, Tls, TranslationError
 from support.certificates import issue
 from support.chart import Pods, render
-from support.cluster import EN_DE
 from support.processes import Processes, run
 from support.prometheus import CHART, Prometheus
 from support.redis_server import wait_until
+from support.registries import real_models, write_registry
 
-GATEWAY, NEURAL, PHRASE = "dragoman-gateway", "dragoman-pool-t5-small", "dragoman-pool-pack"
-PAIRS = [("the house is small", "das Haus ist klein"), ("it has a garden", "es hat einen Garten")]
+GATEWAY, NEURAL, PHRASE = "dragoman-gateway", "dragoman-pool-firefox", "dragoman-pool-pack"
+EN_PT = {"source": "en", "target": "pt"}
+PAIRS = [("the house is small", "a casa é pequena"), ("it has a garden", "tem um jardim")]
 VALUES = {
     "gateway": {
         "settings": {
             "agreement_sample": 1,
-            "reference_sets": [{"name": "ours", "path": "/models/set.tsv", **EN_DE}],
+            "reference_sets": [{"name": "ours", "path": "/models/set.tsv", **EN_PT}],
         }
     },
     "tls": {"existingSecret": "certificates", "mutual": True},
     "redis": {"password": 'a "hard" p@ss/word'},
-    "pools": {"pack": {"model": "/models/pack"}},
+    "pools": {
+        "firefox": {"languages": ["en", "pt"], "registry": "/models/firefox"},
+        "pack": {"model": "/models/pack"},
+    },
     "poolDefaults": {"autoscaling": {"enabled": True}, "settings": {"threads": 1}},
     "modelVolume": {"hostPath": {"path": "/srv"}},
     "keda": {"prometheus": "http://prometheus:9090"},
@@ -40,13 +44,24 @@ def dashboard_queries():
     return [q.replace("$namespace", ".*").replace("$__rate_interval", "1m") for q in queries]
 
 
-def test_its_pods_translate_and_feed_every_dashboard_query(tmp_path, t5_small):
+def test_its_pods_translate_and_feed_every_dashboard_query(tmp_path, data):
     objects, models, tls = render(VALUES), tmp_path / "models", tmp_path / "tls"
-    models.mkdir()
+    registry = write_registry(tmp_path / "registry", real_models(data))
+    pull = (
+        "models",
+        "pull",
+        "--languages",
+        "pt",
+        "--registry",
+        registry,
+        "--into",
+        models / "firefox",
+    )
+    assert run(*pull).returncode == 0
     (models / "set.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in PAIRS))
     (tmp_path / "table").write_text("".join(f"{s} ||| {t} ||| -0.1\n" for s, t in PAIRS))
     converted = run(
-        "pack", "convert", tmp_path / "table", "-o", models / "pack", "--from", "en", "--to", "de"
+        "pack", "convert", tmp_path / "table", "-o", models / "pack", "--from", "en", "--to", "pt"
     )
     assert converted.returncode == 0, converted.stderr
     rules = tmp_path / "rules.yaml"
@@ -70,19 +85,19 @@ def test_its_pods_translate_and_feed_every_dashboard_query(tmp_path, t5_small):
         [token] = tomllib.loads(pods.secret("dragoman-tokens")["tokens.toml"])["tokens"]
         address, login = f"{pods.addresses[GATEWAY]}:50051", Tls(pems.ca, pems.cert, pems.key)
         flags = "--ca-cert", pems.ca, "--client-cert", pems.cert, "--client-key", pems.key
-        command = "translate", "--server", address, *flags, "--from", "en", "--to", "de"
+        command = "translate", "--server", address, *flags, "--from", "en", "--to", "pt"
         assert "DRAGOMAN_TOKEN" in run(*command, "No.").stderr
         answer = run(*command, "--token", token["secret"], "The house is small.")
-        assert answer.stdout == "Das Haus ist klein.\n"
+        assert answer.stdout == "A casa é pequena.\n"
 
         scaler = objects["ScaledObject", NEURAL]["spec"]["triggers"][0]["metadata"]
         empty, numbers = [*dashboard_queries(), scaler["query"]], iter(range(1000))
 
         def load_and_look():
             text = f"the house is small and has {next(numbers)} windows"
-            client.translate([text, "it has a garden"], **EN_DE)
-            client.translate([f"{text} zzz"], **EN_DE, engine="phrase")
-            client.submit_feedback([Correction(*PAIRS[0])], **EN_DE)
+            client.translate([text, "it has a garden"], **EN_PT)
+            client.translate([f"{text} zzz"], **EN_PT, engine="phrase")
+            client.submit_feedback([Correction(*PAIRS[0])], **EN_PT)
             with pytest.raises(TranslationError) as raised:
                 client.translate([text], source="en", target="fi")
             assert raised.value.request_id == "mine"

@@ -79,7 +79,11 @@ async def test_every_method_needs_a_token_and_each_change_a_right(cluster, tmp_p
                 assert error.reason != "INTERNAL"
                 methods.update([method.name] if error.reason == "MISSING_RIGHT" else [])
     assert denied["operator"] == set()
-    assert denied["news"] == {"PurgeCache", "ListRecords", "GetRecord", "PutRecord"}
+    assert denied["news"] == {"PurgeCache", "PutRoute", "DeleteRoute"} | {
+        "ListRecords",
+        "GetRecord",
+        "PutRecord",
+    }
     writes = {"PutGlossary", "DeleteGlossary", "SubmitFeedback", "AcceptBaseline", "ListCanaries"}
     assert denied["shop"] == denied["news"] | writes
 

@@ -161,8 +161,8 @@ async def test_routing_and_health_follow_the_workers(cluster):
 
     assert [await health(""), await health(SERVICE)] == ["SERVING", "NOT_SERVING"]
     assert (await refusal(gateway.translate("a"))).code == StatusCode.UNAVAILABLE
-    general = await cluster.worker(name="general")
     special = await cluster.worker(name="special", targets=["de"])
+    general = await cluster.worker(name="general")
     await eventually(lambda: gateway.metric("live_workers") == 2)
     assert await health(SERVICE) == "SERVING"
     listed = [(m.name, m.pairs, m.worker_count) for m in await gateway.client.list_models()]

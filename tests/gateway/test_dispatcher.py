@@ -38,7 +38,7 @@ async def parts():
         return dispatcher.request(plan._replace(**changes), sentence, RequestContext())
 
     async def answer(queue, **fields):
-        [delivery] = await eventually(lambda: consumer.take(queue, 9, 0))
+        [delivery] = await eventually(lambda: consumer.take([queue], 9, 0))
         fields = fields or {"output": Output(hypotheses=[Hypothesis(text="done")])}
         consumer.finish([(delivery, Reply(id=delivery.job.id, **fields))])
 

@@ -1,6 +1,13 @@
-import pytest
+import random
+from unittest import mock
 
+import pytest
+from langcodes.data_dicts import LANGUAGE_ALPHA3
+
+from dragoman.base.languages import same_language
 from dragoman.gateway.errors import RefusalError
+from dragoman.gateway.routing.live_models import pairs_of
+from dragoman.v1 import translation_pb2 as api
 from support.routing import announced, routing
 
 
@@ -56,3 +63,41 @@ def test_a_model_without_workers_keeps_its_pair_only_if_no_other_has_any():
 def test_the_candidate_gets_only_requests_that_name_it():
     _, router = routing(announced("a", targets="de fr"), announced("new"), candidate="new")
     assert (path(router, "en", "de"), path(router, "en", "de", "new")) == (["a"], ["new"])
+
+
+def test_two_models_keep_a_pair_through_english_from_a_newcomer_of_their_kind():
+    legs = announced("fr-en", "fr", "en"), announced("en-de")
+    late = {"sources": "fr", "serving_since_seconds": 1}
+    assert path(routing(*legs, announced("new", **late))[1], "fr", "de") == ["fr-en", "en-de"]
+    assert path(routing(*legs, announced("new", "fr"))[1], "fr", "de") == ["new"]
+    assert path(routing(*legs, announced("new", engine="PHRASE", **late))[1], "fr", "de") == ["new"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_listing_says_of_each_pair_what_a_request_would_get(seed):
+    rng, codes = random.Random(seed), ["en", "de", "fr", "it", "ja", "ko", "pt", "pt-PT", "nl"]
+
+    def some():
+        return " ".join(rng.sample(codes, rng.choice([1, 2, 9])))
+
+    _, router = routing(
+        *(
+            announced(str(n), some(), some(), serving_since_seconds=rng.randrange(3))
+            for n in range(5)
+        )
+    )
+    for model in router.listing():
+        answers = api.Model(directions=model.answered_directions)
+        for pair in pairs_of(model):
+            if not same_language(*pair):
+                assert (pair in pairs_of(answers)) == (path(router, *pair) == [model.name])
+
+
+def test_hundreds_of_languages_are_routed_without_listing_their_pairs(monkeypatch):
+    codes = sorted(LANGUAGE_ALPHA3)[:200]
+    _, router = routing(announced("many", " ".join(codes), " ".join(codes)))
+    monkeypatch.setattr(router, "_leg", looked_up := mock.Mock(wraps=router._leg))
+    assert "more that ListModels gives" in str(refusal(router, "haw", "de"))
+    assert len(router.reachable()["de"]) == len(codes) - 1
+    assert len(pairs_of(api.Model(directions=router.listing()[0].answered_directions))) > 150**2
+    assert looked_up.call_count < len(codes) * 10

@@ -39,9 +39,9 @@ def queue_url(request):
 def ends(cluster, lease=5):
     producer, consumer = cluster.producer(), cluster.consumer(lease)
     cluster.push_async_callback(producer.close)
-    consumer.announce(MODEL)
+    consumer.announce([MODEL])
     for queue in INTERACTIVE, BULK:
-        assert consumer.take(queue, 1, 0.001) == []
+        assert consumer.take([queue], 1, 0.001) == []
     return producer, consumer
 
 
@@ -57,15 +57,15 @@ async def test_jobs_arrive_in_order_on_their_own_queue(cluster):
     producer, consumer = ends(cluster)
     await submit(producer, BULK, "a", "b", "c")
     await submit(producer, INTERACTIVE, "d")
-    assert texts(consumer.take(BULK, 2, 1)) == ["a", "b"]
-    assert texts(consumer.take(BULK, 2, 1)) == ["c"]
-    assert texts(consumer.take(INTERACTIVE, 2, 1)) == ["d"]
+    assert texts(consumer.take([BULK], 2, 1)) == ["a", "b"]
+    assert texts(consumer.take([BULK], 2, 1)) == ["c"]
+    assert texts(consumer.take([INTERACTIVE], 2, 1)) == ["d"]
 
 
 async def test_a_job_counts_until_answered(cluster):
     producer, consumer = ends(cluster)
     await submit(producer, BULK, "a", "b")
-    first, second = consumer.take(BULK, 2, 1)
+    first, second = consumer.take([BULK], 2, 1)
     assert (await producer.survey()).depths == {BULK: 2, INTERACTIVE: 0}
     consumer.finish([(first, Reply(id="a")), (second, Reply(id="b"))])
     assert [reply.id for reply in await producer.replies()] == ["a", "b"]
@@ -76,29 +76,29 @@ async def test_a_full_queue_refuses_new_jobs_and_keeps_old_ones(cluster):
     producer, consumer = ends(cluster)
     assert len(await submit(producer, BULK, "a", "b", "c", limit=2)) == 2
     assert await submit(producer, BULK, "d", limit=1) == []
-    assert texts(consumer.take(BULK, 9, 1)) == ["a", "b"]
+    assert texts(consumer.take([BULK], 9, 1)) == ["a", "b"]
 
 
 async def test_withdrawn_jobs_are_not_delivered_or_renewed(cluster):
     producer, consumer = ends(cluster)
     receipts = await submit(producer, BULK, "a", "b", "c", "d")
-    taken = consumer.take(BULK, 2, 1)
+    taken = consumer.take([BULK], 2, 1)
     await producer.withdraw(BULK, [receipts[0], receipts[2]])
     assert await producer.missing(BULK, receipts) == [receipts[0], receipts[2]]
     assert texts(consumer.renew(taken)) == ["a"]
-    assert texts(consumer.take(BULK, 9, 1)) == ["d"]
+    assert texts(consumer.take([BULK], 9, 1)) == ["d"]
 
 
 async def test_a_delivery_knows_how_long_it_waited(cluster):
     producer, consumer = ends(cluster)
     await submit(producer, BULK, "a")
     await asyncio.sleep(0.05)
-    assert consumer.take(BULK, 1, 1)[0].waited >= 0.045
+    assert consumer.take([BULK], 1, 1)[0].waited >= 0.045
 
 
 async def test_workers_come_and_go(cluster):
     producer, consumer = ends(cluster)
-    cluster.consumer().announce(MODEL)
+    cluster.consumer().announce([MODEL])
     assert (await producer.survey()).workers == [MODEL, MODEL]
     consumer.close()
     assert (await producer.survey()).workers == [MODEL]
@@ -108,14 +108,14 @@ async def test_a_silent_worker_loses_its_jobs_and_its_place(redis_cluster):
     producer, silent = ends(redis_cluster, lease=0.3)
     other = redis_cluster.consumer(lease=0.3)
     await submit(producer, BULK, "a", "b")
-    silent.take(BULK, 2, 1)
-    assert redis_cluster.consumer(lease=60).reclaim(BULK) is None
+    silent.take([BULK], 2, 1)
+    assert redis_cluster.consumer(lease=60).reclaim([BULK]) is None
     await asyncio.sleep(0.35)
-    taken = [other.reclaim(BULK), other.reclaim(BULK)]
+    taken = [other.reclaim([BULK]), other.reclaim([BULK])]
     assert [(each.job.text, each.attempt) for each in taken] == [("a", 2), ("b", 2)]
     assert other.renew(taken) == []
     await asyncio.sleep(0.35)
-    assert other.reclaim(BULK).attempt == 3, "renewing is not a delivery"
+    assert other.reclaim([BULK]).attempt == 3, "renewing is not a delivery"
     assert (await producer.survey()).workers == []
 
 
@@ -127,13 +127,13 @@ async def test_a_flush_is_noticed_and_jobs_sent_before_the_group_is_back_arrive(
     redis_server.client.flushall()
     assert await producer.missing(BULK, lost) == lost
     await submit(producer, BULK, "a")
-    assert texts(consumer.take(BULK, 1, 1) + consumer.take(BULK, 1, 0.01)) == ["a"]
+    assert texts(consumer.take([BULK], 1, 1) + consumer.take([BULK], 1, 0.01)) == ["a"]
 
 
 async def test_an_entry_that_is_no_job_has_no_time_to_live(redis_cluster, redis_server):
     _, consumer = ends(redis_cluster)
     redis_server.client.xadd(stream_key(BULK), {"job": b"\xff\xff\xff"})
-    assert consumer.take(BULK, 1, 1)[0].job.seconds_to_live == 0
+    assert consumer.take([BULK], 1, 1)[0].job.seconds_to_live == 0
 
 
 async def test_an_outage_is_one_kind_of_error(redis_cluster, redis_server):
@@ -142,7 +142,7 @@ async def test_an_outage_is_one_kind_of_error(redis_cluster, redis_server):
     with pytest.raises(QueueDownError):
         await submit(producer, BULK, "a")
     with pytest.raises(QueueDownError):
-        consumer.take(BULK, 1, 1)
+        consumer.take([BULK], 1, 1)
 
 
 async def test_a_whole_service_runs_on_each_kind_of_redis(cluster, queue_url):
@@ -180,3 +180,21 @@ def test_addresses(url, kind, nodes, service, options):
 def test_bad_addresses(url):
     with pytest.raises(ValueError):
         parse_address(url)
+
+
+async def test_one_read_waits_on_many_models_queues_and_takes_from_each(cluster):
+    producer, consumer = ends(cluster)
+    queues = [BULK._replace(model=f"model {n}") for n in range(30)]
+
+    def next_jobs():
+        return next(filter(None, (consumer.take(queues, 2, 1) for _ in range(5))))
+
+    assert consumer.take(queues, 2, 0) == []
+    waiting = asyncio.create_task(asyncio.to_thread(next_jobs))
+    await asyncio.sleep(0.05)
+    await submit(producer, queues[17], "a")
+    assert [(each.queue, each.job.text) for each in await waiting] == [(queues[17], "a")]
+    await submit(producer, queues[3], "b", "c", "d")
+    await submit(producer, queues[29], "e")
+    assert sorted(texts(next_jobs())) == ["b", "c", "e"]
+    assert texts(next_jobs()) == ["d"]

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from dragoman.base.errors import SetupError
 from dragoman.neural.loading.hub import locate
+from dragoman.runtime.default_models import OFFLINE_MODEL
 from dragoman.v1 import translation_pb2 as api
-from dragoman.worker.settings import DEFAULT_MODEL
 from support.engines import job, neural_engine, outputs, translations
 from support.tiny_checkpoints import KINDS, sentences
 
@@ -140,7 +140,7 @@ def test_another_architecture_is_named(marian):
 
 def test_a_downloaded_model_needs_no_network(t5_small, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
-    assert locate(DEFAULT_MODEL) == (DEFAULT_MODEL, t5_small)
+    assert locate(OFFLINE_MODEL) == (OFFLINE_MODEL, t5_small)
     assert t5_small.name == "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"
 
 

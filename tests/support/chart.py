@@ -67,7 +67,11 @@ class Pods:
             path.mkdir()
             for file, content in self._files(sources.get(path.name, {})).items():
                 (path / file).write_text(local(content))
-        variables = {k: v for k, v in os.environ.items() if k != "DRAGOMAN_CANARY_SECONDS"}
+        variables = {
+            k: v
+            for k, v in os.environ.items()
+            if k not in ("DRAGOMAN_CANARY_SECONDS", "DRAGOMAN_REGISTRY")
+        }
         variables["DRAGOMAN_LOG_FORMAT"] = "json"  # as in the images
         for each in container["env"]:
             wanted = each.get("valueFrom", {}).get("secretKeyRef")

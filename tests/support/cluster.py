@@ -40,19 +40,24 @@ class Cluster(contextlib.AsyncExitStack):
 
     async def worker(self, lease=5, **options):
         engine = ShoutingEngine(**options)
-        worker = Worker(engine, self.consumer(lease), WorkerMetrics(CollectorRegistry()))
+        running = await self.worker_of([engine.served], lease, before_stop=engine.gate.set)
+        engine.stop, engine.drain = running.stop, running.drain
+        return engine
+
+    async def worker_of(self, models, lease=5, memory_bytes=None, before_stop=lambda: None):
+        metrics = WorkerMetrics(CollectorRegistry())
+        worker = Worker(models, self.consumer(lease), metrics, memory_bytes)
         thread = threading.Thread(target=worker.run, daemon=True)
         thread.start()
 
         async def stop():
-            engine.gate.set()
+            before_stop()
             worker.drain()
             await asyncio.to_thread(thread.join)
 
         self.push_async_callback(stop)
         await eventually(worker.announced.is_set)
-        engine.stop, engine.drain = stop, worker.drain
-        return engine
+        return SimpleNamespace(stop=stop, drain=worker.drain)
 
     async def gateway(self, cache_url=None, login=None, **settings):
         registry = CollectorRegistry()

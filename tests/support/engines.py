@@ -8,6 +8,7 @@ import time
 from dragoman.jobs.job_pb2 import TASK_ALIGN, Job, Output, Reply
 from dragoman.sentence.words import TOKEN
 from dragoman.v1 import translation_pb2 as api
+from dragoman.worker.engine import ServedModel
 from dragoman.worker.settings import DeviceSettings, ModelSettings
 
 CAPABILITIES = {
@@ -100,6 +101,10 @@ class ShoutingEngine:
         self.rewrite = rewrite
         self.gate = threading.Event()
         self.started, self.finished, self.dropped = [], [], []
+
+    @property
+    def served(self):
+        return ServedModel(self.model, lambda: self, 0, self)
 
     def new_batch(self):
         return _ShoutingBatch(self)

@@ -2,6 +2,8 @@
 
 from dragoman.gateway.routing.live_models import LiveModels
 from dragoman.gateway.routing.router import Router
+from dragoman.gateway.storage.record_store import MemoryStore
+from dragoman.gateway.storage.routes import StoredRoutes
 from dragoman.v1 import translation_pb2 as api
 from support.engines import CAPABILITIES
 
@@ -16,6 +18,6 @@ def announced(name, sources="en", targets="de", engine="NEURAL", **fields):
 
 def routing(*announcements, **settings):
     models = LiveModels()
-    router = Router(models, **settings)
+    router = Router(models, StoredRoutes(MemoryStore()), **settings)
     models.update(announcements)
     return models, router

@@ -17,7 +17,9 @@ if __name__ == "__main__":
     url, version, *_ = *sys.argv[1:], "1"
     start_logging("text")
     engine = ShoutingEngine(version=version, rewrite=REWRITES[version])
-    worker = Worker(engine, RedisConsumer(url, lease=1), WorkerMetrics(CollectorRegistry()))
+    worker = Worker(
+        [engine.served], RedisConsumer(url, lease=1), WorkerMetrics(CollectorRegistry())
+    )
     signal.signal(signal.SIGTERM, lambda *_: worker.drain())
     with tracing("dragoman-worker"):
         worker.run()

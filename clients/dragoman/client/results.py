@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from grpc import StatusCode
@@ -130,6 +131,7 @@ class Model:
     pairs: tuple[tuple[str, str], ...]
     worker_count: int
     topics: tuple[str, ...] = ()  # if it reads sections
+    answers: tuple[tuple[str, str], ...] = ()  # the pairs that it gets when no model is named
 
 
 def read_result(result: api.Result) -> Result:
@@ -184,12 +186,18 @@ def read_glossary(glossary: api.Glossary) -> Glossary:
 
 
 def read_model(model: api.Model) -> Model:
-    pairs = tuple(
-        (source, target)
-        for direction in model.directions
-        for source in direction.source_language_codes
-        for target in direction.target_language_codes
+    return Model(
+        model.name,
+        model.version,
+        _ENGINES.get(model.engine, "unknown"),
+        model.precision,
+        _pairs(model.directions),
+        model.worker_count,
+        tuple(model.topics),
+        _pairs(model.answered_directions),
     )
-    engine = _ENGINES.get(model.engine, "unknown")
-    facts = model.precision, pairs, model.worker_count, tuple(model.topics)
-    return Model(model.name, model.version, engine, *facts)
+
+
+def _pairs(directions: Iterable[api.Direction]) -> tuple[tuple[str, str], ...]:
+    sides = ((each.source_language_codes, each.target_language_codes) for each in directions)
+    return tuple(pair for sources, targets in sides for pair in product(sources, targets))

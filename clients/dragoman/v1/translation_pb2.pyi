@@ -283,7 +283,7 @@ class Error(_message.Message):
     def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count", "topics", "capabilities")
+    __slots__ = ("name", "version", "engine", "directions", "precision", "worker_count", "topics", "capabilities", "serving_since_seconds", "position", "answered_directions")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ENGINE_FIELD_NUMBER: _ClassVar[int]
@@ -292,6 +292,9 @@ class Model(_message.Message):
     WORKER_COUNT_FIELD_NUMBER: _ClassVar[int]
     TOPICS_FIELD_NUMBER: _ClassVar[int]
     CAPABILITIES_FIELD_NUMBER: _ClassVar[int]
+    SERVING_SINCE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    ANSWERED_DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     engine: Engine
@@ -300,7 +303,10 @@ class Model(_message.Message):
     worker_count: int
     topics: _containers.RepeatedScalarFieldContainer[str]
     capabilities: Capabilities
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ...) -> None: ...
+    serving_since_seconds: float
+    position: int
+    answered_directions: _containers.RepeatedCompositeFieldContainer[Direction]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., engine: _Optional[_Union[Engine, str]] = ..., directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ..., precision: _Optional[str] = ..., worker_count: _Optional[int] = ..., topics: _Optional[_Iterable[str]] = ..., capabilities: _Optional[_Union[Capabilities, _Mapping]] = ..., serving_since_seconds: _Optional[float] = ..., position: _Optional[int] = ..., answered_directions: _Optional[_Iterable[_Union[Direction, _Mapping]]] = ...) -> None: ...
 
 class Capabilities(_message.Message):
     __slots__ = ("default_beam_size", "n_best", "alignment", "scoring", "word_table", "fallback")
@@ -612,15 +618,61 @@ class AcceptBaselineResponse(_message.Message):
     canaries: _containers.RepeatedCompositeFieldContainer[Canary]
     def __init__(self, canaries: _Optional[_Iterable[_Union[Canary, _Mapping]]] = ...) -> None: ...
 
+class Route(_message.Message):
+    __slots__ = ("source_language_code", "target_language_code", "model", "model_version")
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    source_language_code: str
+    target_language_code: str
+    model: str
+    model_version: str
+    def __init__(self, source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ...) -> None: ...
+
+class PutRouteRequest(_message.Message):
+    __slots__ = ("route",)
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    route: Route
+    def __init__(self, route: _Optional[_Union[Route, _Mapping]] = ...) -> None: ...
+
+class PutRouteResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRoutesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRoutesResponse(_message.Message):
+    __slots__ = ("routes",)
+    ROUTES_FIELD_NUMBER: _ClassVar[int]
+    routes: _containers.RepeatedCompositeFieldContainer[Route]
+    def __init__(self, routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ...) -> None: ...
+
+class DeleteRouteRequest(_message.Message):
+    __slots__ = ("source_language_code", "target_language_code")
+    SOURCE_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    TARGET_LANGUAGE_CODE_FIELD_NUMBER: _ClassVar[int]
+    source_language_code: str
+    target_language_code: str
+    def __init__(self, source_language_code: _Optional[str] = ..., target_language_code: _Optional[str] = ...) -> None: ...
+
+class DeleteRouteResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class Record(_message.Message):
-    __slots__ = ("tenant", "glossary", "baseline")
+    __slots__ = ("tenant", "glossary", "baseline", "route")
     TENANT_FIELD_NUMBER: _ClassVar[int]
     GLOSSARY_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
     tenant: str
     glossary: Glossary
     baseline: CanaryRun
-    def __init__(self, tenant: _Optional[str] = ..., glossary: _Optional[_Union[Glossary, _Mapping]] = ..., baseline: _Optional[_Union[CanaryRun, _Mapping]] = ...) -> None: ...
+    route: Route
+    def __init__(self, tenant: _Optional[str] = ..., glossary: _Optional[_Union[Glossary, _Mapping]] = ..., baseline: _Optional[_Union[CanaryRun, _Mapping]] = ..., route: _Optional[_Union[Route, _Mapping]] = ...) -> None: ...
 
 class ListRecordsRequest(_message.Message):
     __slots__ = ()

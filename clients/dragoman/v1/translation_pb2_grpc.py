@@ -94,6 +94,21 @@ class TranslationServiceStub(object):
                 request_serializer=dragoman_dot_v1_dot_translation__pb2.ListModelsRequest.SerializeToString,
                 response_deserializer=dragoman_dot_v1_dot_translation__pb2.ListModelsResponse.FromString,
                 _registered_method=True)
+        self.PutRoute = channel.unary_unary(
+                '/dragoman.v1.TranslationService/PutRoute',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.PutRouteRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.PutRouteResponse.FromString,
+                _registered_method=True)
+        self.ListRoutes = channel.unary_unary(
+                '/dragoman.v1.TranslationService/ListRoutes',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.ListRoutesRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.ListRoutesResponse.FromString,
+                _registered_method=True)
+        self.DeleteRoute = channel.unary_unary(
+                '/dragoman.v1.TranslationService/DeleteRoute',
+                request_serializer=dragoman_dot_v1_dot_translation__pb2.DeleteRouteRequest.SerializeToString,
+                response_deserializer=dragoman_dot_v1_dot_translation__pb2.DeleteRouteResponse.FromString,
+                _registered_method=True)
         self.PurgeCache = channel.unary_unary(
                 '/dragoman.v1.TranslationService/PurgeCache',
                 request_serializer=dragoman_dot_v1_dot_translation__pb2.PurgeCacheRequest.SerializeToString,
@@ -215,6 +230,27 @@ class TranslationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutRoute(self, request, context):
+        """Makes a model answer a language pair on every gateway, whenever that model has workers.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRoutes(self, request, context):
+        """Lists the routes that have been set.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteRoute(self, request, context):
+        """Gives a pair back to the model that has served longest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PurgeCache(self, request, context):
         """Forgets every cached translation, in Redis and in every gateway.
         """
@@ -244,7 +280,7 @@ class TranslationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListRecords(self, request, context):
-        """Names all that is stored: every tenant's glossaries, and the baselines. For backups.
+        """Names all that is stored: every tenant's glossaries, the baselines and the routes. For backups.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -320,6 +356,21 @@ def add_TranslationServiceServicer_to_server(servicer, server):
                     servicer.ListModels,
                     request_deserializer=dragoman_dot_v1_dot_translation__pb2.ListModelsRequest.FromString,
                     response_serializer=dragoman_dot_v1_dot_translation__pb2.ListModelsResponse.SerializeToString,
+            ),
+            'PutRoute': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutRoute,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.PutRouteRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.PutRouteResponse.SerializeToString,
+            ),
+            'ListRoutes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRoutes,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.ListRoutesRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.ListRoutesResponse.SerializeToString,
+            ),
+            'DeleteRoute': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteRoute,
+                    request_deserializer=dragoman_dot_v1_dot_translation__pb2.DeleteRouteRequest.FromString,
+                    response_serializer=dragoman_dot_v1_dot_translation__pb2.DeleteRouteResponse.SerializeToString,
             ),
             'PurgeCache': grpc.unary_unary_rpc_method_handler(
                     servicer.PurgeCache,
@@ -659,6 +710,87 @@ class TranslationService(object):
             '/dragoman.v1.TranslationService/ListModels',
             dragoman_dot_v1_dot_translation__pb2.ListModelsRequest.SerializeToString,
             dragoman_dot_v1_dot_translation__pb2.ListModelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutRoute(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/PutRoute',
+            dragoman_dot_v1_dot_translation__pb2.PutRouteRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.PutRouteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRoutes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/ListRoutes',
+            dragoman_dot_v1_dot_translation__pb2.ListRoutesRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.ListRoutesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteRoute(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dragoman.v1.TranslationService/DeleteRoute',
+            dragoman_dot_v1_dot_translation__pb2.DeleteRouteRequest.SerializeToString,
+            dragoman_dot_v1_dot_translation__pb2.DeleteRouteResponse.FromString,
             options,
             channel_credentials,
             insecure,

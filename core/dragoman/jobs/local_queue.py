@@ -4,11 +4,11 @@ import asyncio
 import itertools
 import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Sequence
 
 from dragoman.jobs.job_pb2 import Job, Reply
-from dragoman.jobs.queue import Delivery, QueueName, Survey, queues_of
+from dragoman.jobs.queue import PRIORITIES, Delivery, QueueName, Survey, queues_of
 from dragoman.v1.translation_pb2 import Model
 
 
@@ -16,11 +16,15 @@ class _Queue:
     def __init__(self) -> None:
         self.waiting: OrderedDict[str, tuple[Job, float]] = OrderedDict()
         self.taken: set[str] = set()
-        self.changed = threading.Condition()
 
     @property
     def depth(self) -> int:
         return len(self.waiting) + len(self.taken)
+
+
+class _Queues(dict[QueueName, _Queue]):
+    def __missing__(self, name: QueueName) -> _Queue:
+        return self.setdefault(name, _Queue())  # two threads may ask at once
 
 
 class LocalProducer:
@@ -29,25 +33,27 @@ class LocalProducer:
     id = "local"
 
     def __init__(self) -> None:
-        self.queues: defaultdict[QueueName, _Queue] = defaultdict(_Queue)
-        self.workers: dict[LocalConsumer, Model] = {}
+        self.queues = _Queues()
+        self.workers: dict[LocalConsumer, Sequence[Model]] = {}
+        # One for each priority. It guards those queues, and is notified when any gains a job.
+        self.changed = {priority: threading.Condition() for priority in PRIORITIES}
         self._loop = asyncio.get_running_loop()
         self._replies: asyncio.Queue[list[Reply]] = asyncio.Queue()
         self._receipts = map(str, itertools.count())
 
     async def submit(self, queue: QueueName, jobs: Sequence[Job], limit: int) -> list[str]:
         state, now = self.queues[queue], time.monotonic()
-        with state.changed:
+        with self.changed[queue.priority]:
             added = {
                 next(self._receipts): (job, now) for job in jobs[: max(limit - state.depth, 0)]
             }
             state.waiting.update(added)
-            state.changed.notify_all()
+            self.changed[queue.priority].notify_all()
         return list(added)
 
     async def withdraw(self, queue: QueueName, receipts: Sequence[str]) -> None:
         state = self.queues[queue]
-        with state.changed:
+        with self.changed[queue.priority]:
             state.taken.difference_update(receipts)
             for receipt in receipts:
                 state.waiting.pop(receipt, None)
@@ -57,16 +63,19 @@ class LocalProducer:
 
     async def missing(self, queue: QueueName, receipts: Sequence[str]) -> list[str]:
         state = self.queues[queue]
-        with state.changed:
+        with self.changed[queue.priority]:
             return [each for each in receipts if not (each in state.waiting or each in state.taken)]
 
     async def survey(self) -> Survey:
-        workers = list(self.workers.values())
+        workers = self.announcements()
         depths = {name: self.queues[name].depth for model in workers for name in queues_of(model)}
         return Survey(workers, depths)
 
     async def close(self) -> None:
         """There is nothing to let go of."""
+
+    def announcements(self) -> list[Model]:
+        return [model for models in list(self.workers.values()) for model in models]
 
     def deliver(self, replies: list[Reply]) -> None:
         self._loop.call_soon_threadsafe(self._replies.put_nowait, replies)
@@ -79,23 +88,26 @@ class LocalConsumer:
         self._producer = producer
         self._queues = producer.queues
 
-    def announce(self, model: Model) -> None:
-        for name in queues_of(model):
-            self._queues.setdefault(name, _Queue())
-        self._producer.workers[self] = model
+    def announce(self, models: Sequence[Model]) -> None:
+        self._producer.workers[self] = models
 
-    def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]:
-        state = self._queues[queue]
-        with state.changed:
-            state.changed.wait_for(lambda: state.waiting, wait)
-            taken = [
-                state.waiting.popitem(last=False) for _ in range(min(count, len(state.waiting)))
-            ]
-            state.taken.update(receipt for receipt, _ in taken)
-        now = time.monotonic()
-        return [Delivery(job, queue, receipt, now - since) for receipt, (job, since) in taken]
+    def announcements(self) -> list[Model]:
+        return self._producer.announcements()
 
-    def reclaim(self, queue: QueueName) -> Delivery | None:
+    def take(self, queues: Sequence[QueueName], count: int, wait: float) -> list[Delivery]:
+        changed, deliveries = self._producer.changed[queues[0].priority], []
+        with changed:
+            states = {queue: self._queues[queue] for queue in queues}
+            changed.wait_for(lambda: any(state.waiting for state in states.values()), wait)
+            now = time.monotonic()
+            for queue, state in states.items():
+                for _ in range(min(count, len(state.waiting))):
+                    receipt, (job, since) = state.waiting.popitem(last=False)
+                    state.taken.add(receipt)
+                    deliveries.append(Delivery(job, queue, receipt, now - since))
+        return deliveries
+
+    def reclaim(self, queues: Sequence[QueueName]) -> Delivery | None:
         return None
 
     def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
@@ -105,7 +117,7 @@ class LocalConsumer:
         replies = []
         for delivery, reply in answers:
             state = self._queues[delivery.queue]
-            with state.changed:
+            with self._producer.changed[delivery.queue.priority]:
                 if delivery.receipt in state.taken:
                     state.taken.remove(delivery.receipt)
                     replies.append(reply)

@@ -30,7 +30,9 @@ class QueueName(NamedTuple):
 class Survey(NamedTuple):
     """Which workers are alive, and how long their queues are."""
 
-    workers: Sequence[Model]  # one each; `worker_count` is 1, or 0 while it drains
+    workers: Sequence[
+        Model
+    ]  # one for each model of each; `worker_count` is 1, or 0 while it drains
     depths: Mapping[QueueName, int]  # jobs not yet answered
 
 
@@ -75,12 +77,16 @@ class Producer(Protocol):
 class Consumer(Protocol):
     """A worker's end of the queues. It is called from several threads."""
 
-    def announce(self, model: Model) -> None:
-        """Holds for one lease."""
+    def announce(self, models: Sequence[Model]) -> None:
+        """Says that this worker serves these models, for one lease."""
 
-    def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]: ...
+    def announcements(self) -> Sequence[Model]:
+        """What all live workers have announced."""
 
-    def reclaim(self, queue: QueueName) -> Delivery | None:
+    def take(self, queues: Sequence[QueueName], count: int, wait: float) -> list[Delivery]:
+        """Takes up to `count` jobs from each of some queues of one priority, once any has one."""
+
+    def reclaim(self, queues: Sequence[QueueName]) -> Delivery | None:
         """Takes over one job whose lease has run out."""
 
     def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
@@ -89,4 +95,4 @@ class Consumer(Protocol):
     def finish(self, answers: Sequence[tuple[Delivery, Reply]]) -> None: ...
 
     def close(self) -> None:
-        """Takes back the announcement."""
+        """Takes back the announcements."""

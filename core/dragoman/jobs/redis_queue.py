@@ -9,8 +9,9 @@ import math
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -24,7 +25,9 @@ from dragoman.jobs.redis_connection import (
     connect,
     connect_async,
     disconnect,
+    parse_address,
 )
+from dragoman.jobs.wake_ups import WakeUps, notify
 from dragoman.v1.translation_pb2 import Model
 
 _GROUP = "workers"
@@ -52,8 +55,12 @@ return missing
 """
 _CLOCK = "return redis.call('TIME')"  # a script, so that a key can choose the Cluster node
 _ANNOUNCE = f"""{_NOW}
-redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
-redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1])
+for i = 2, #ARGV, 2 do
+    if redis.call('HGET', KEYS[1], ARGV[i]) ~= ARGV[i + 1] then
+        redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
+    end
+    redis.call('ZADD', KEYS[2], now + ARGV[1], ARGV[i])
+end
 """
 _LIVE_WORKERS = f"""{_NOW}
 for _, worker in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', now)) do
@@ -73,6 +80,7 @@ end
 """
 
 
+@lru_cache(4096)
 def stream_key(queue: QueueName) -> str:
     return f"dragoman:jobs:{{{queue.model}@{queue.version}}}:{PRIORITIES[queue.priority]}"
 
@@ -90,11 +98,14 @@ class RedisProducer:
     def __init__(self, url: str) -> None:
         self.id = uuid.uuid4().hex
         self._redis = connect_async(url)
+        self._is_cluster = parse_address(url).kind == "cluster"
 
     async def submit(self, queue: QueueName, jobs: Sequence[Job], limit: int) -> list[str]:
         encoded = [job.SerializeToString() for job in jobs]
         with as_queue_down():
             receipts = await self._redis.eval(_SUBMIT, 1, stream_key(queue), limit, *encoded)
+            if self._is_cluster:
+                await notify(self._redis, queue.priority, stream_key(queue))
         return [receipt.decode() for receipt in receipts]
 
     async def withdraw(self, queue: QueueName, receipts: Sequence[str]) -> None:
@@ -135,36 +146,47 @@ class RedisConsumer:
         self._lease = lease
         self._connect = cache(partial(connect, url))  # at first use: a Cluster's client dials
         self._clocks: dict[str, tuple[float, float]] = {}  # by stream: a reading of each clock
+        self._streams: set[str] = set()  # that it has read from
+        self._announced: set[str] = set()
+        is_cluster = parse_address(url).kind == "cluster"
+        self._wake_ups = {each: WakeUps(each) for each in PRIORITIES} if is_cluster else {}
 
     @property
     def _redis(self) -> Any:
         return self._connect()
 
-    def announce(self, model: Model) -> None:
+    def announce(self, models: Sequence[Model]) -> None:
+        named = {f"{self._id}:{each.position}": each.SerializeToString() for each in models}
+        self._announced.update(named)
         with as_queue_down():
-            self._announce(model.SerializeToString(), self._lease)
+            self._announce(named, self._lease)
 
-    def take(self, queue: QueueName, count: int, wait: float) -> list[Delivery]:
-        key, block = stream_key(queue), max(round(min(wait, LONGEST_BLOCK) * 1000), 1)
+    def announcements(self) -> list[Model]:
         with as_queue_down():
-            clock = self._clock(key)
-            try:
-                found = self._redis.xreadgroup(_GROUP, self._id, {key: ">"}, count, block)
-            except ResponseError:  # no group yet, or no longer
-                self._create_group(key)
-                return []
-        now = time.monotonic() + clock
-        return [_delivery(queue, entry, now, 1) for _, entries in found for entry in entries]
+            return list(map(Model.FromString, self._redis.eval(_LIVE_WORKERS, 2, *_WORKERS)))
 
-    def reclaim(self, queue: QueueName) -> Delivery | None:
-        key, idle = stream_key(queue), round(self._lease * 1000)
+    def take(self, queues: Sequence[QueueName], count: int, wait: float) -> list[Delivery]:
+        streams = {stream_key(queue): queue for queue in queues}
+        block = math.ceil(min(wait, LONGEST_BLOCK) * 1000) or None
+        with as_queue_down():
+            if len(streams) == 1 or not self._wake_ups:
+                return self._read(streams, count, block)
+            wake_ups, deliveries = self._wake_ups[queues[0].priority], []
+            for key in wake_ups.wait(self._redis, list(streams), block):
+                deliveries += (found := self._read({key: streams[key]}, count, None))
+                if len(found) < count:
+                    wake_ups.emptied(key)
+            return deliveries
+
+    def reclaim(self, queues: Sequence[QueueName]) -> Delivery | None:
+        idle = round(self._lease * 1000)
         with as_queue_down(), contextlib.suppress(ResponseError):  # no group, so nothing pending
-            for pending in self._redis.xpending_range(key, _GROUP, "-", "+", 8, idle=idle):
-                for entry in self._redis.xclaim(
-                    key, _GROUP, self._id, idle, [pending["message_id"]]
-                ):
-                    now = self._clock(key) + time.monotonic()
-                    return _delivery(queue, entry, now, pending["times_delivered"] + 1)
+            pipeline = self._redis.pipeline(transaction=False)
+            for queue in queues:
+                pipeline.xpending_range(stream_key(queue), _GROUP, "-", "+", 8, idle=idle)
+            for queue, lapsed in zip(queues, pipeline.execute(raise_on_error=False), strict=True):
+                if isinstance(lapsed, list) and (delivery := self._claim(queue, lapsed, idle)):
+                    return delivery
         return None
 
     def renew(self, deliveries: Sequence[Delivery]) -> list[Delivery]:
@@ -197,12 +219,39 @@ class RedisConsumer:
 
     def close(self) -> None:
         with as_queue_down(), self._redis:
-            self._announce(b"", -1)
-            for key in self._clocks:
+            self._announce(dict.fromkeys(self._announced, b""), -1)
+            for key in list(self._streams):
                 self._redis.eval(_FORGET_CONSUMERS, 1, key)
 
-    def _announce(self, model: bytes, seconds: float) -> None:
-        self._redis.eval(_ANNOUNCE, 2, *_WORKERS, self._id, model, seconds)
+    def _announce(self, models: Mapping[str, bytes], seconds: float) -> None:
+        self._redis.eval(_ANNOUNCE, 2, *_WORKERS, seconds, *chain.from_iterable(models.items()))
+
+    def _read(
+        self, streams: Mapping[str, QueueName], count: int, block: int | None
+    ) -> list[Delivery]:
+        """Reads streams that lie on one server."""
+        clock, unread = self._clock(next(iter(streams))), dict.fromkeys(streams, ">")
+        try:
+            found = self._redis.xreadgroup(_GROUP, self._id, unread, count, block)
+        except ResponseError:  # some have no group yet, or no longer
+            for key in streams:
+                self._create_group(key)
+            found = self._redis.xreadgroup(_GROUP, self._id, unread, count)
+        self._streams.update(streams)
+        now = time.monotonic() + clock
+        return [
+            _delivery(streams[key.decode()], entry, now, 1)
+            for key, entries in found
+            for entry in entries
+        ]
+
+    def _claim(self, queue: QueueName, lapsed: Sequence[Any], idle: int) -> Delivery | None:
+        key = stream_key(queue)
+        for pending in lapsed:
+            for entry in self._redis.xclaim(key, _GROUP, self._id, idle, [pending["message_id"]]):
+                now = self._clock(key) + time.monotonic()
+                return _delivery(queue, entry, now, pending["times_delivered"] + 1)
+        return None
 
     def _clock(self, key: str) -> float:
         """What to add to the monotonic clock to get that of the server which holds the stream."""

@@ -28,16 +28,19 @@ tls:
   existingSecret: ""  # with tls.crt and tls.key, as cert-manager writes it
   mutual: false  # callers need a certificate from the Secret's ca.crt
 
-# Each pool serves one model, and takes what it leaves out from poolDefaults.
+# Each pool has `languages`, a `model` or both, and takes what it leaves out from poolDefaults.
 pools:
-  t5-small:
-    model: google-t5/t5-small  # or a folder under /models, or a table as in docs/models.md
+  firefox:
+    languages: [en, de, es, fr, ro]  # or [all]; other pairs go through English
+    # registry: /models/firefox  # a folder from `dragoman models pull --into`; by default Mozilla
+  # other:
+  #   model: Helsinki-NLP/opus-mt-en-de  # or a folder under /models, or a table as in docs/models.md
 
 poolDefaults:
   replicas: 2
   gpu: false  # takes one nvidia.com/gpu for each worker, and the GPU image
   settings: {}
-  startupSeconds: 900  # to download and load the model
+  startupSeconds: 900  # to download and load the models
   cacheSize: 10Gi
   resources:
     requests: { cpu: "2", memory: 1Gi }
@@ -50,8 +53,8 @@ poolDefaults:
     maxReplicas: 10
     jobsPerWorker: 100
 
-# Mounted read-only at /models, for checkpoints, packs and reference sets. Any volume source, such
-# as {persistentVolumeClaim: {claimName: models}}.
+# Mounted read-only at /models, for a registry, checkpoints, packs and reference sets. Any volume
+# source, such as {persistentVolumeClaim: {claimName: models}}.
 modelVolume: {}
 
 redis:

@@ -1,13 +1,14 @@
 """`dragoman admin`: manages a running service."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from dragoman.cli.connection import Server, connect, read_entries, server_options
-from dragoman.cli.options import PATH
+from dragoman.cli.options import PATH, together
 from dragoman.cli.output import writing
 
 if TYPE_CHECKING:
@@ -25,12 +26,65 @@ def admin() -> None:
 @admin.command()
 @_running
 def models(server: Server) -> None:
-    """List each live model's name, version, engine, number of workers and pairs."""
+    """List each live model's name, version, engine, workers, pairs, and those that it answers."""
     with connect(server) as client:
         for each in client.list_models():
-            pairs = [f"{source} to {target}" for source, target in each.pairs]
-            listed = ", ".join(pairs) if len(pairs) <= _MOST_PAIRS else f"{len(pairs):,} pairs"
-            click.echo(f"{each.name}\t{each.version}\t{each.engine}\t{each.worker_count}\t{listed}")
+            answered = "all" if len(each.answers) == len(each.pairs) else _listed(each.answers)
+            facts = each.name, each.version, each.engine, each.worker_count, _listed(each.pairs)
+            click.echo("\t".join([*map(str, facts), f"answers {answered or 'none'}"]))
+
+
+@admin.group()
+def route() -> None:
+    """Which model answers a language pair."""
+
+
+_pair = together(
+    click.option("--from", "source_language_code", required=True, metavar="LANGUAGE"),
+    click.option("--to", "target_language_code", required=True, metavar="LANGUAGE"),
+)
+
+
+@route.command("list")
+@_running
+def list_routes(server: Server) -> None:
+    """List the routes that are set, and whether their models have workers."""
+    from dragoman.v1.translation_pb2 import ListRoutesRequest
+
+    with connect(server) as client:
+        routes, live = client.call("ListRoutes", ListRoutesRequest()).routes, client.list_models()
+    for each in routes:
+        is_live = any(m.name == each.model and each.model_version in ("", m.version) for m in live)
+        pair = f"{each.source_language_code} to {each.target_language_code}"
+        state = "live" if is_live else "no workers"
+        click.echo(f"{pair}\t{each.model}\t{each.model_version or 'any version'}\t{state}")
+
+
+@route.command("set")
+@click.argument("model")
+@_pair
+@click.option("--version", "model_version", default="", help="[default: the one served longest]")
+@_running
+def set_route(server: Server, **fields: str) -> None:
+    """Make MODEL answer a pair, on every gateway."""
+    from dragoman.v1.translation_pb2 import PutRouteRequest, Route
+
+    with connect(server) as client:
+        client.call("PutRoute", PutRouteRequest(route=Route(**fields)))
+    click.echo(
+        "{model} now answers {source_language_code} to {target_language_code}.".format(**fields)
+    )
+
+
+@route.command("clear")
+@_pair
+@_running
+def clear_route(server: Server, **pair: str) -> None:
+    """Give a pair back to the model that has served longest."""
+    from dragoman.v1.translation_pb2 import DeleteRouteRequest
+
+    with connect(server) as client:
+        client.call("DeleteRoute", DeleteRouteRequest(**pair))
 
 
 @admin.group()
@@ -147,7 +201,7 @@ def accept(engine: str | None, server: Server, **which: str) -> None:
 @click.argument("file", default="-")
 @_running
 def backup(file: str, server: Server) -> None:
-    """Write every tenant's glossaries, and the baselines, to FILE."""
+    """Write every tenant's glossaries, the baselines and the routes to FILE."""
     from dragoman.cli.backups import write_backup
 
     with connect(server) as client, writing(file) as output:
@@ -166,6 +220,12 @@ def restore(file: str, server: Server) -> None:
     with connect(server) as client:
         restore_records(client, records)
     click.echo(f"Restored {len(records)} records.")
+
+
+def _listed(pairs: Sequence[tuple[str, str]]) -> str:
+    if len(pairs) > _MOST_PAIRS:
+        return f"{len(pairs):,} pairs"
+    return ", ".join(f"{source} to {target}" for source, target in pairs)
 
 
 def _describe(canary: "Canary") -> str:

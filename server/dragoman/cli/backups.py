@@ -1,4 +1,7 @@
-"""A backup is JSON: {"format_version": 1, "records": [each a dragoman.v1.Record]}."""
+"""A backup is JSON: {"format_version": 2, "records": [each a dragoman.v1.Record]}.
+
+Version 1 is the same, but has no routes.
+"""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from dragoman.client import Client
 from dragoman.files.lines import read_lines
 from dragoman.v1 import translation_pb2 as api
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_backup(client: Client, output: TextIO) -> int:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,8 @@ from dragoman.cli.options import together
 
 if TYPE_CHECKING:
     from dragoman.client import Client, Entry
+
+Pair = tuple[str, Sequence[str]]  # a source language, which may be auto, and its targets
 
 
 class Server(NamedTuple):
@@ -63,18 +65,29 @@ def server_options(default: str | None) -> Callable[[Any], Any]:
 
 @contextlib.contextmanager
 def connect(
-    server: Server | None, config: Path | None = None, *models: str | None
+    server: Server | None,
+    config: Path | None = None,
+    *models: str | None,
+    pair: Pair = ("auto", ()),
+    registry: str | None = None,
 ) -> Iterator["Client"]:
-    """Without a server, the models are loaded here."""
+    """Without a server, the models are loaded here: those named, or else those for the pair."""
     from dragoman.client import Client, Tls, TranslationError
 
     with contextlib.ExitStack() as stack:
         if server is None:
+            from dragoman.base.languages import require_language
+            from dragoman.models.selection import Wanted
             from dragoman.runtime.processes import private_service
             from dragoman.runtime.settings import load_settings
 
-            settings = load_settings(config, {"models": tuple(filter(None, models))})
-            server = Server(stack.enter_context(private_service(settings)))
+            flags = {"models": tuple(filter(None, models)), "registry": registry}
+            source, targets = pair
+            sources = [] if source.lower() in ("", "auto") else [source]
+            for code in *sources, *targets:
+                require_language(code)
+            service = private_service(load_settings(config, flags), Wanted(sources, targets))
+            server = Server(stack.enter_context(service))
         pems = server.ca_cert, server.client_cert, server.client_key
         tls = Tls(*pems) if server.tls or any(pems) else None
         try:

@@ -8,26 +8,29 @@ import click
 
 from dragoman.base.errors import SetupError
 from dragoman.base.extras import how_to_install
-from dragoman.cli import admin_commands
+from dragoman.cli import admin_commands, model_commands
 from dragoman.cli.offline import (
     dictionary_commands,
     neural_commands,
     phrase_commands,
     training_commands,
 )
-from dragoman.cli.options import PATH
+from dragoman.cli.options import config_option, languages_option, registry_option, together
 from dragoman.cli.translating import commands as translating_commands
 
 if TYPE_CHECKING:
     from dragoman.runtime.settings import Settings
 
-_config = click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file.")
-_models = click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="NAME_OR_PATH",
-    help="A hub name, a checkpoint folder or a pack.  [default: google-t5/t5-small]",
+_models = together(
+    languages_option("To serve with Firefox's models.  [default: en,de,es,fr,ro, unless --model]"),
+    registry_option,
+    click.option(
+        "--model",
+        "models",
+        multiple=True,
+        metavar="NAME_OR_PATH",
+        help="A hub name, a model's folder or a pack.",
+    ),
 )
 _redis = click.option("--redis", metavar="URL", help="Such as redis://localhost:6379/0.")
 _host = click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
@@ -39,7 +42,7 @@ _metrics_port = click.option(
 _device = click.option("--device", metavar="auto|cpu|cuda")
 _precision = click.option("--precision", metavar="auto|int8|float32|bfloat16")
 _threads = click.option(
-    "--threads", type=int, help="For each model.  [default: the cores, up to 8]"
+    "--threads", type=int, help="For each worker.  [default: the cores, up to 8]"
 )
 
 
@@ -67,7 +70,7 @@ def main() -> None:
 
 
 @main.command()
-@_config
+@config_option
 @_models
 @_host
 @_port
@@ -78,14 +81,14 @@ def main() -> None:
 @_precision
 @_threads
 def serve(**flags: Any) -> None:
-    """Run a gateway and a worker for each model."""
+    """Run a gateway and its workers."""
     from dragoman.runtime.processes import run_gateway
 
     run_gateway(_service_settings(flags), with_workers=True)
 
 
 @main.command()
-@_config
+@config_option
 @_host
 @_port
 @_http_port
@@ -99,7 +102,7 @@ def gateway(**flags: Any) -> None:
 
 
 @main.command()
-@_config
+@config_option
 @_models
 @_host
 @_metrics_port
@@ -109,7 +112,7 @@ def gateway(**flags: Any) -> None:
 @_threads
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, **flags: Any) -> None:
-    """Run one model for the gateways on a Redis."""
+    """Run models for the gateways on a Redis."""
     from dragoman.runtime.processes import run_worker
 
     run_worker(_service_settings(flags), supervised)
@@ -120,6 +123,7 @@ for _command in (
     translating_commands.query,
     translating_commands.classify,
     admin_commands.admin,
+    model_commands.models,
     phrase_commands.decode,
     phrase_commands.score,
     phrase_commands.pack,

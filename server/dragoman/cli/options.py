@@ -20,3 +20,13 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return add
+
+
+config_option = click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file.")
+registry_option = click.option(
+    "--registry", metavar="URL_OR_FOLDER", help="Where models come from.  [default: Mozilla]"
+)
+
+
+def languages_option(meaning: str) -> Callable[[Command], Command]:
+    return click.option("--languages", multiple=True, metavar="en,de,fr|all", help=meaning)

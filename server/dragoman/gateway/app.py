@@ -36,6 +36,7 @@ from dragoman.gateway.routing.router import Router
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.gateway.storage.glossaries import Glossaries
 from dragoman.gateway.storage.record_store import FolderStore, MemoryStore, RecordStore, RedisStore
+from dragoman.gateway.storage.routes import StoredRoutes
 from dragoman.gateway.translate.detection import LanguageDetector
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.queries import QueryTranslator
@@ -83,9 +84,11 @@ class Gateway:
         self._responses = responses = ResponseCache(settings.cache_memory_bytes)
 
         self.models = models = LiveModels()
-        self._router = router = Router(models, settings.candidate_model)
+        self._routes = routes = StoredRoutes(self._store("routes"))
+        self._router = router = Router(models, routes, settings.candidate_model)
         planner = Planner(router)
         models.on_change += responses.clear, self._expect_routes
+        routes.on_change.append(responses.clear)
 
         self._cache = cache = SentenceCache(
             settings, _shared_cache(settings, redis_url, cache_url), metrics
@@ -123,12 +126,13 @@ class Gateway:
             sections=SectionTranslator(texts, limits, detector, router, planner, resolver),
             detector=detector,
             limits=limits,
-            models=models,
+            router=router,
+            routes=routes,
             cache=cache,
             glossaries=glossaries,
             feedback=self._feedback,
             canaries=canaries,
-            records=Records(glossaries, canaries),
+            records=Records(glossaries, canaries, routes),
         )
         self._middleware = Middleware(setup.tokens, metrics, settings.log_all_calls)
         self._grpc = GrpcApi(self._service, self._middleware, responses, metrics)
@@ -152,7 +156,8 @@ class Gateway:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._close)
             server, address = self._grpc.bind(settings, tls.for_grpc() if tls else None)
-            first = self._survey, self._cache.tidy, self._glossaries.replica.refresh
+            replicas = self._glossaries.replica, self._routes.replica
+            first = self._survey, self._cache.tidy, *(each.refresh for each in replicas)
             await asyncio.gather(*map(_attempt, first))
             for work, pause in self._background_tasks():
                 stack.push_async_callback(_cancel, asyncio.create_task(_repeat(work, pause)))
@@ -175,6 +180,7 @@ class Gateway:
             (self._dispatcher.resubmit_lost, _OFTEN),
             (self._cache.tidy, _OFTEN),
             (self._glossaries.replica.refresh, _OFTEN),
+            (self._routes.replica.refresh, _OFTEN),
             (self._share_spending, _OFTEN),
             (self._tidy, _SELDOM),
             (self._canaries.refresh, _SELDOM),

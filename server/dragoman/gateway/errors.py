@@ -6,6 +6,7 @@ from typing import Self
 from grpc import StatusCode
 
 from dragoman.base.errors import without_text
+from dragoman.base.languages import is_language_code
 from dragoman.jobs.queue import QueueDownError
 from dragoman.v1.translation_pb2 import Error
 
@@ -62,3 +63,9 @@ def as_refusal(error: Exception) -> RefusalError:
 def quoted(value: str) -> str:
     """A caller's value, short enough for a status message."""
     return repr(value if len(value) <= 80 else value[:80] + "…")
+
+
+def require_language_code(code: str, side: str) -> None:
+    if not is_language_code(code):
+        message = f"The {side} language {quoted(code)} is not a BCP-47 code, as 'en' is."
+        raise invalid("BAD_LANGUAGE_CODE", message)

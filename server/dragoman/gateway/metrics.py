@@ -8,7 +8,7 @@ from grpc import StatusCode
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from dragoman.gateway.routing.engines import engine_name
-from dragoman.gateway.routing.live_models import pairs_of
+from dragoman.gateway.routing.live_models import pair_count, pairs_of
 from dragoman.gateway.routing.router import Route
 from dragoman.gateway.usage import Tally
 from dragoman.jobs.job_pb2 import Reply
@@ -20,7 +20,7 @@ Metric = TypeVar("Metric", Counter, Gauge)
 # From 50 microseconds, so that cache hits show, to over two minutes.
 _SECONDS = [step * 10.0**power for power in range(-4, 2) for step in (0.5, 1, 2.5)] + [60, 150]
 _SIZES = [2**power for power in range(10)]
-_ROUTE = ["engine", "source", "target"]
+_ROUTE = ["engine", "model", "source", "target"]
 _FEW_PAIRS = 16
 
 
@@ -68,10 +68,12 @@ class Metrics:
         self.redis_hits = lookups.labels("redis", "hit")
         self.redis_misses = lookups.labels("redis", "miss")
         self.joined = define(Counter, "joined_sentences", "Misses that joined one in flight")
-        self._depth = define(
-            Gauge, "queue_depth", "Unanswered jobs", "model", "version", "priority"
+        self._depth = _GaugeTable(
+            define(Gauge, "queue_depth", "Unanswered jobs", "model", "version", "priority")
         )
-        self._workers = define(Gauge, "live_workers", "Workers", "engine", "model", "version")
+        self._workers = _GaugeTable(
+            define(Gauge, "live_workers", "Workers", "engine", "model", "version")
+        )
 
     def succeeded(self, tally: Tally, seconds: float) -> None:
         self._request(tally.route, tally.priority).observe(seconds)
@@ -106,9 +108,9 @@ class Metrics:
 
     def surveyed(self, models: Iterable[Model], depths: Mapping[QueueName, int]) -> None:
         workers = {(engine_name(m.engine), m.name, m.version): m.worker_count for m in models}
-        _set_all(self._workers, workers)
+        self._workers.set_all(workers)
         named = {(q.model, q.version, PRIORITIES[q.priority]): n for q, n in depths.items()}
-        _set_all(self._depth, named)
+        self._depth.set_all(named)
 
 
 def usual_routes(models: Iterable[Model]) -> list[Route]:
@@ -116,23 +118,30 @@ def usual_routes(models: Iterable[Model]) -> list[Route]:
     return [
         Route(model.name, model.version, model.engine, *pair)
         for model in models
-        if len(pairs := pairs_of(model)) <= _FEW_PAIRS
-        for pair in pairs
+        if pair_count(model) <= _FEW_PAIRS
+        for pair in pairs_of(model)
     ]
 
 
-def _set_all(gauge: Gauge, values: Mapping[tuple[str, str, str], int]) -> None:
-    """Without clearing the gauge first, which a scrape from another thread could see."""
-    for labels, value in values.items():
-        gauge.labels(*labels).set(value)
-    for family in gauge.collect():
-        for gone in {tuple(sample.labels.values()) for sample in family.samples} - set(values):
-            gauge.remove(*gone)
+class _GaugeTable:
+    """A gauge whose series are all given at once, of which few change from one time to the next."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        self._gauge = gauge
+        self._shown: Mapping[tuple[str, str, str], int] = {}
+
+    def set_all(self, values: Mapping[tuple[str, str, str], int]) -> None:
+        """Does not clear the gauge first, which a scrape from another thread could see."""
+        for labels, value in values.items() - self._shown.items():
+            self._gauge.labels(*labels).set(value)
+        for labels in self._shown.keys() - values.keys():
+            self._gauge.remove(*labels)
+        self._shown = values
 
 
 def _mark_name(mark: int) -> str:
     return Mark.Name(mark).removeprefix("MARK_").lower()
 
 
-def route_labels(route: Route) -> tuple[str, str, str]:
-    return engine_name(route.engine), route.source, route.target
+def route_labels(route: Route) -> tuple[str, str, str, str]:
+    return engine_name(route.engine), route.model, route.source, route.target

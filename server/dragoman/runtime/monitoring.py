@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from http.server import ThreadingHTTPServer
 from typing import Any, Protocol
 
@@ -32,7 +32,7 @@ class Monitor:
 
     def __init__(self, host: str, port: int | None) -> None:
         self.registry = prometheus_client.CollectorRegistry()
-        self.subject: Subject | None = None
+        self.subjects: Sequence[Subject] = ()  # all that run in this process, once they exist
         if port is not None:
             prometheus_client.disable_created_metrics()
             prometheus_client.ProcessCollector(registry=self.registry)
@@ -40,9 +40,9 @@ class Monitor:
 
     def _serve(self, host: str, port: int) -> None:
         probes: dict[str, Callable[[], object]] = {
-            "/startupz": lambda: self.subject,
-            "/livez": lambda: not (self.subject and self.subject.is_stuck),
-            "/readyz": lambda: self.subject and self.subject.is_ready,
+            "/startupz": lambda: self.subjects,
+            "/livez": lambda: not any(each.is_stuck for each in self.subjects),
+            "/readyz": lambda: self.subjects and all(each.is_ready for each in self.subjects),
         }
 
         class Handler(prometheus_client.MetricsHandler):

@@ -1,17 +1,27 @@
 """All settings, from flags, then DRAGOMAN_* variables, then the TOML file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from dragoman.base.errors import SetupError
+from dragoman.base.languages import is_language_code
 from dragoman.files.toml import bad_setting, read_toml
 from dragoman.gateway.settings import GatewaySettings, Port
 from dragoman.jobs.redis_connection import parse_address
-from dragoman.worker.settings import DEFAULT_MODEL, DeviceSettings, ModelSettings
+from dragoman.models.registry import MOZILLA
+from dragoman.models.selection import ALL
+from dragoman.worker.settings import DeviceSettings, ModelSettings
 
 
 def _redis_url(url: str) -> str:
@@ -22,7 +32,17 @@ def _redis_url(url: str) -> str:
     return url
 
 
+def _language_codes(given: object) -> tuple[str, ...]:
+    """From a list, or from text such as `en,de` or `["en", "de"]`."""
+    text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    codes = re.findall(r"[^\s,\[\]\"']+", text)
+    if bad := [code for code in codes if code != ALL and not is_language_code(code)]:
+        raise ValueError(f"{bad[0]!r} is not a language code; write it as en,de,zh-Hant or all")
+    return tuple(dict.fromkeys(codes))
+
+
 RedisUrl = Annotated[str, AfterValidator(_redis_url)]
+Languages = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_language_codes)]
 
 
 class Settings(BaseSettings, GatewaySettings, DeviceSettings):
@@ -30,7 +50,10 @@ class Settings(BaseSettings, GatewaySettings, DeviceSettings):
 
     model_config = SettingsConfigDict(env_prefix="DRAGOMAN_", env_ignore_empty=True, frozen=True)
 
-    models: tuple[ModelSettings, ...] = Field((ModelSettings(path=DEFAULT_MODEL),), min_length=1)
+    models: tuple[ModelSettings, ...] = ()
+    languages: Languages = ()
+    registry: str = MOZILLA
+    worker_memory_bytes: int | None = Field(default=None, gt=0)
     redis: RedisUrl | None = None
     cache_redis: RedisUrl | None = None  # by default, `redis`
     metrics_port: Port | None = None

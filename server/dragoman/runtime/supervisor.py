@@ -1,4 +1,4 @@
-"""The worker processes of `serve --redis`: one for each model, started again if it dies."""
+"""The worker processes of `serve --redis`: one for each kind of engine, restarted if it dies."""
 
 import asyncio
 import contextlib
@@ -6,14 +6,19 @@ import json
 import logging
 import os
 import sys
+import threading
+import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
 
 from dragoman.base.errors import SetupError
+from dragoman.runtime.engines import split_by_kind
 from dragoman.runtime.settings import Settings
-from dragoman.worker.settings import DeviceSettings, ModelSettings
+from dragoman.worker.loop import Worker
+from dragoman.worker.settings import DeviceSettings
 
 _RESTART_SECONDS = 1.0
+_STUCK_STATUS = 70
 
 _log = logging.getLogger(__name__)
 
@@ -21,11 +26,16 @@ _log = logging.getLogger(__name__)
 class _Child:
     """It drains when its input closes, which also happens if this process is killed."""
 
-    def __init__(self, model: ModelSettings, settings: Settings) -> None:
-        self._path = model.path
-        wanted = {"redis", "lease_seconds", "log_format", *DeviceSettings.model_fields}
-        values = settings.model_dump(include=wanted, exclude_none=True)
-        values |= {"models": json.dumps([model.model_dump()]), "metrics_port": "", "config": ""}
+    def __init__(self, settings: Settings) -> None:
+        self._path = (
+            ", ".join([*(x.path for x in settings.models), *settings.languages]) or "models"
+        )
+        wanted = {"redis", "lease_seconds", "log_format", "registry", "worker_memory_bytes"}
+        values = settings.model_dump(
+            include=wanted | {*DeviceSettings.model_fields}, exclude_none=True
+        )
+        values["models"] = json.dumps([model.model_dump() for model in settings.models])
+        values |= {"languages": ",".join(settings.languages), "metrics_port": "", "config": ""}
         # In the environment, because a command line would show the Redis password to all.
         self._variables = {f"DRAGOMAN_{name.upper()}": str(each) for name, each in values.items()}
         self._process: Process | None = None
@@ -64,9 +74,29 @@ class _Child:
 @contextlib.asynccontextmanager
 async def worker_processes(settings: Settings) -> AsyncIterator[None]:
     async with contextlib.AsyncExitStack() as stack:
-        for model in settings.models:
-            child = _Child(model, settings)
+        for part in split_by_kind(settings).values():
+            child = _Child(part)
             stack.push_async_callback(child.stop)
             await child.start()
             stack.callback(asyncio.create_task(child.keep_running()).cancel)
         yield
+
+
+def follow_supervisor(worker: Worker, patience: float) -> None:
+    """The child's half. It has no probes of its own, so it ends if it is stuck, to be restarted."""
+
+    def report_and_drain() -> None:
+        worker.announced.wait(patience)
+        with contextlib.suppress(OSError):
+            os.write(sys.stdout.fileno(), b"ready\n")
+            os.read(sys.stdin.fileno(), 1)
+        worker.drain()
+
+    def end_if_stuck() -> None:
+        while not worker.is_stuck:
+            time.sleep(_RESTART_SECONDS)
+        _log.error("The engine is stuck")
+        os._exit(_STUCK_STATUS)
+
+    for target in report_and_drain, end_if_stuck:
+        threading.Thread(target=target, daemon=True).start()

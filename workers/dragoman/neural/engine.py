@@ -8,9 +8,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from dragoman.base.errors import SetupError
-from dragoman.base.languages import require_language
 from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_SECTION, Job, Output, Reply
-from dragoman.neural.announcement import Directions, announcement, model_version
+from dragoman.neural.announcement import Directions, announcement, model_version, served_directions
 from dragoman.neural.batch import NeuralBatch
 from dragoman.neural.loading.checkpoint import Checkpoint
 from dragoman.neural.loading.families import load_family, open_checkpoint
@@ -158,23 +157,12 @@ def _largest_that_fits(
 
 
 def _directions(family: Family, model: ModelSettings) -> Directions:
-    directions = [_stated_pair(family, pair) for pair in model.pairs] or family.directions
-    if not directions:
-        raise SetupError(
-            f"{model.path} does not say which languages it translates; "
-            'list them in the config file, as in pairs = ["en-de"].'
-        )
-    if model.prefix is not None and len(model.pairs) != 1:
-        raise SetupError(f"A prefix is for one pair; give {model.path} exactly one in pairs.")
+    directions = served_directions(model, family.directions)
+    for pair, (sources, targets) in zip(model.pairs, directions, strict=False):
+        try:
+            family.prompt(sources[0], targets[0])
+        except KeyError as error:
+            raise SetupError(
+                f"The model has no token for {error}; take {pair} out of pairs."
+            ) from error
     return directions
-
-
-def _stated_pair(family: Family, pair: str) -> tuple[Sequence[str], Sequence[str]]:
-    source, target = map(require_language, pair.split(">" if ">" in pair else "-"))
-    try:
-        family.prompt(source, target)
-    except KeyError as error:
-        raise SetupError(
-            f"The model has no token for {error}; take {pair} out of pairs."
-        ) from error
-    return [source], [target]

@@ -1,5 +1,7 @@
 """What the worker loop needs from a translation engine."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from dragoman.base.errors import SetupError
@@ -41,3 +43,13 @@ class Engine(Protocol):
         """At most MAX_BATCHES hold jobs at once, and MAX_WORKER_BATCHES over all models."""
 
     def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class ServedModel:
+    """A model that a worker announces, whether or not it is loaded just now."""
+
+    model: Model
+    open: Callable[[], Engine]
+    expected_bytes: int  # of memory, to make room for before it is loaded
+    engine: Engine | None = None

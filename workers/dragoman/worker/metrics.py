@@ -21,6 +21,16 @@ class WorkerMetrics:
         self._held = Gauge(
             "dragoman_worker_held_jobs", "Jobs taken and not answered", ["model"], registry=registry
         )
+        self._loaded = Gauge(
+            "dragoman_worker_model_loaded", "1 while it is in memory", ["model"], registry=registry
+        )
+        self._loads = Counter(
+            "dragoman_worker_model_loads", "Times that it was loaded", ["model"], registry=registry
+        )
+
+    def loaded(self, model: Model, is_loaded: bool) -> None:
+        self._loaded.labels(model.name).set(is_loaded)
+        self._loads.labels(model.name).inc(is_loaded)
 
     def stepped(self, model: Model, seconds: float) -> None:
         self._busy.labels(model.name).inc(seconds)

@@ -4,8 +4,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-DEFAULT_MODEL = "google-t5/t5-small"
-
 Pair = Annotated[str, StringConstraints(pattern=r"^[\w-]+>[\w-]+$|^\w+-\w+$")]
 
 

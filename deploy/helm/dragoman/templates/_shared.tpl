@@ -75,7 +75,8 @@ spec:
   replicas: {{ .values.replicas }}
   {{- end }}
   strategy:
-    rollingUpdate: { maxUnavailable: 0, maxSurge: 25% }
+    {{- /* A pool's old version keeps all its traffic to the last pod, so the new ones start together. */}}
+    rollingUpdate: { maxUnavailable: 0, maxSurge: {{ .surge | default "25%" }} }
   progressDeadlineSeconds: {{ add .startupSeconds 600 }}
   selector:
     matchLabels:

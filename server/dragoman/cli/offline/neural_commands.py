@@ -71,7 +71,7 @@ _network_options = together(
 @click.option("--labelled", multiple=True, type=PATH, help="More sections, with no translations.")
 @click.option("--teacher", metavar="NAME_OR_PATH", help="Learn from its translations of CORPUS.")
 @server_options(default=None)
-@click.option("--beam", type=click.IntRange(1, 16), default=4, help="The teacher's.  [default: 4]")
+@click.option("--beam", type=click.IntRange(1, 16), help="The teacher's.  [default: its own]")
 @_number("decoder-layers", int, 2)
 @_number("max-words", int, 50, "In a sentence.")
 @_network_options
@@ -86,7 +86,7 @@ def neural(
     topics: str | None,
     teacher: str | None,
     server: Server | None,
-    beam: int,
+    beam: int | None,
     **settings: Any,
 ) -> None:
     """Train a translator on CORPUS: two aligned files, a TSV or a TMX file.

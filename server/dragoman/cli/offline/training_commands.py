@@ -199,12 +199,12 @@ def parallel_texts(
 
 @contextlib.contextmanager
 def teaching(
-    server: Server | None, model: str | None, source: str, target: str, beam: int
+    server: Server | None, model: str | None, source: str, target: str, beam: int | None
 ) -> Iterator[tuple["Teacher", str]]:
     """A teacher, and a name that changes with anything that changes its translations."""
     options: dict[str, Any] = {"source": source, "target": target, "beam_size": beam}
     options |= {"model": server and model, "engine": "neural", "priority": "bulk", "no_store": True}
-    with connect(server, None, model) as client:
+    with connect(server, None, model, pair=(source, [target])) as client:
 
         def teacher(sentences: list[str]) -> list[str]:
             results = client.translate(sentences, **options)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dragoman.cli.connection import connect, read_entries, server_options
-from dragoman.cli.options import PATH, together
+from dragoman.cli.options import PATH, config_option, registry_option, together
 from dragoman.cli.output import writing
 from dragoman.files.lines import require_text
 
@@ -22,28 +22,32 @@ _service_options = together(
         help="To load here; with --server, the name of a served one.",
     ),
     click.option("--no-store", is_flag=True, help="Keep the text out of the cache."),
-    click.option("--config", type=PATH, envvar="DRAGOMAN_CONFIG", help="A TOML file."),
+    registry_option,
+    config_option,
 )
 _request_options = together(
     click.option("--from", "source", default="auto", show_default=True, metavar="LANGUAGE"),
     _service_options,
     click.option("--engine", type=click.Choice(["neural", "phrase", "auto"])),
-    click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="[default: 4]"),
+    click.option(
+        "--beam", "beam_size", type=click.IntRange(1, 16), help="[default: the model's own]"
+    ),
     click.option("--n-best", type=click.IntRange(1, 16), help="How many hypotheses to give."),
     click.option("--glossary", "glossaries", multiple=True, metavar="NAME", help="A stored one."),
     click.option("--glossary-file", type=PATH, help="A CSV or TSV file, for this run."),
 )
 
 
-def _connect(options: dict[str, Any], target: str) -> Any:
+def _connect(options: dict[str, Any], *targets: str) -> Any:
     """Takes out of the options what is not for the request."""
     server, models, config = (options.pop(name) for name in ("server", "models", "config"))
     if server and len(models) > 1:
         raise click.UsageError("With --server, give at most one --model.")
     if path := options.pop("glossary_file", None):
-        options["glossary_entries"] = read_entries(path, options["source"], target)
+        options["glossary_entries"] = read_entries(path, options["source"], targets[0])
     options["model"] = models[0] if server and models else None
-    return connect(server, config, *models)
+    pair = options.get("source", "auto"), targets
+    return connect(server, config, *models, pair=pair, registry=options.pop("registry"))
 
 
 @click.command()
@@ -131,7 +135,7 @@ def classify(input_path: str, output_path: str, **options: Any) -> None:
     from dragoman.client import Section
 
     documents, total = read_documents(input_path)
-    with writing(output_path) as output, _connect(options, "") as client:
+    with writing(output_path) as output, _connect(options) as client:
 
         def answer(sections: list[list[str]]) -> list[Section]:
             return [Section((), topic) for topic in client.classify_sections(sections, **options)]
@@ -187,7 +191,7 @@ def query(
             raise click.UsageError("Give --field a language and a name, as in de=title_de.")
         fields.setdefault(language, []).append(field)
     languages = [code for each in targets for code in each.split(",")]
-    with _connect(options, languages[0]) as client:
+    with _connect(options, *languages) as client:
         result = client.translate_query(
             require_text(text, "The query"), target=languages, **options
         )

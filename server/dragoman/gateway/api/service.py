@@ -13,8 +13,9 @@ from dragoman.gateway.cache.sentences import SentenceCache
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.drift.canary import Canaries
 from dragoman.gateway.drift.feedback import Feedback
-from dragoman.gateway.routing.live_models import LiveModels
+from dragoman.gateway.routing.router import Router
 from dragoman.gateway.storage.glossaries import Glossaries
+from dragoman.gateway.storage.routes import StoredRoutes
 from dragoman.gateway.translate.detection import LanguageDetector
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.queries import QueryTranslator
@@ -26,7 +27,7 @@ from dragoman.v1 import translation_pb2 as api
 _READS = {
     *("Translate", "StreamTranslate", "TranslateQuery", "DetectLanguage"),
     *("TranslateSections", "ClassifySections"),
-    *("ListModels", "GetGlossary", "ListGlossaries"),
+    *("ListModels", "ListRoutes", "GetGlossary", "ListGlossaries"),
 }
 _WRITES = {"PutGlossary", "DeleteGlossary", "SubmitFeedback", "ListCanaries", "AcceptBaseline"}
 
@@ -56,7 +57,8 @@ class TranslationService:
     sections: SectionTranslator
     detector: LanguageDetector
     limits: SizeLimits
-    models: LiveModels
+    router: Router
+    routes: StoredRoutes
     cache: SentenceCache
     glossaries: Glossaries
     feedback: Feedback
@@ -107,7 +109,20 @@ class TranslationService:
         )
 
     async def ListModels(self, request: api.ListModelsRequest, call: RequestContext) -> Message:
-        return api.ListModelsResponse(models=self.models.live())
+        return api.ListModelsResponse(models=self.router.listing())
+
+    async def PutRoute(self, request: api.PutRouteRequest, call: RequestContext) -> Message:
+        self.router.require_served(request.route)
+        await asyncio.shield(self.routes.put(request.route))
+        return api.PutRouteResponse()
+
+    async def ListRoutes(self, request: api.ListRoutesRequest, call: RequestContext) -> Message:
+        return api.ListRoutesResponse(routes=self.routes.all())
+
+    async def DeleteRoute(self, request: api.DeleteRouteRequest, call: RequestContext) -> Message:
+        pair = request.source_language_code, request.target_language_code
+        await asyncio.shield(self.routes.delete(*pair))
+        return api.DeleteRouteResponse()
 
     async def PurgeCache(self, request: api.PurgeCacheRequest, call: RequestContext) -> Message:
         await asyncio.shield(self.cache.purge())

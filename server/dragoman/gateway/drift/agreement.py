@@ -17,7 +17,6 @@ from dragoman.gateway.context import RequestContext
 from dragoman.gateway.dispatch.dispatcher import Dispatcher
 from dragoman.gateway.dispatch.resolver import Resolved
 from dragoman.gateway.drift.scoring import BleuCounters, statistics
-from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.routing.plan import Plan, Planner
 from dragoman.gateway.routing.router import Route, Router
 from dragoman.gateway.settings import GatewaySettings
@@ -64,10 +63,9 @@ class Agreement:
         if live.model == self._candidate:
             return None
         for name in self._candidate, "":
-            with contextlib.suppress(RefusalError):
-                for route in self._router.routes(live.source, live.target, name):
-                    if (name or route.engine != live.engine) and self._router.is_live(route):
-                        return route
+            for route in self._router.routes(live.source, live.target, name):
+                if (name or route.engine != live.engine) and self._router.is_live(route):
+                    return route
         return None
 
     async def _compare(self, plan: Plan, other: Route, sentence: str, served: str) -> None:

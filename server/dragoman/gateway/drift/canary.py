@@ -23,10 +23,10 @@ from dragoman.gateway.context import RequestContext
 from dragoman.gateway.drift.canary_metrics import CanaryCollector
 from dragoman.gateway.drift.reference_sets import ReferenceSet
 from dragoman.gateway.drift.scoring import corpus_score, statistics
-from dragoman.gateway.errors import RefusalError, invalid
+from dragoman.gateway.errors import RefusalError, invalid, require_language_code
 from dragoman.gateway.routing.engines import ENGINES, engine_name
 from dragoman.gateway.routing.plan import Planner
-from dragoman.gateway.routing.router import Router, require_language_code
+from dragoman.gateway.routing.router import Router
 from dragoman.gateway.settings import DEFAULT_TENANT, NAME
 from dragoman.gateway.storage.record_store import RecordStore
 from dragoman.gateway.storage.replica import Replica

@@ -7,7 +7,6 @@ from prometheus_client import CollectorRegistry
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.drift.scoring import BleuCounters, corpus_score, statistics
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.metrics import route_labels
 from dragoman.gateway.routing.engines import engine_name
 from dragoman.gateway.routing.plan import Planner
 from dragoman.gateway.routing.router import Route
@@ -34,7 +33,7 @@ class Feedback:
         self._counters = BleuCounters("feedback", ["engine", "source", "target"], registry)
 
     def expect(self, route: Route) -> None:
-        self._counters.add(route_labels(route), [])
+        self._counters.add((engine_name(route.engine), route.source, route.target), [])
 
     async def take(self, request: api.SubmitFeedbackRequest, call: RequestContext) -> float:
         """All of the corrections count, or none. Gives their BLEU."""

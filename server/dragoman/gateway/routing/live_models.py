@@ -33,16 +33,17 @@ class LiveModels:
 
     def update(self, announcements: Sequence[Model]) -> None:
         now, before = time.monotonic(), self._state()
-        for model in self.known.values():
-            model.worker_count = 0
-        for announced in announcements:
-            key = ModelId.of(announced)
-            if key not in self.known:
-                self.known[key] = Model()
-                self.known[key].CopyFrom(announced)
+        merged: dict[ModelId, Model] = {}
+        for announced in sorted(announcements, key=lambda each: each.serving_since_seconds):
+            if (key := ModelId.of(announced)) in merged:
+                merged[key].worker_count += announced.worker_count
             else:
-                self.known[key].worker_count += announced.worker_count
+                merged[key] = Model()
+                merged[key].CopyFrom(announced)
             self._seen[key] = now
+        for key in self.known.keys() - merged.keys():
+            self.known[key].worker_count = 0
+        self.known |= merged
         for key in [key for key, seen in self._seen.items() if now - seen > _REMEMBERED_SECONDS]:
             del self.known[key], self._seen[key]
         if self._state() != before:
@@ -60,8 +61,17 @@ class LiveModels:
         """When any worker, even a draining one, last announced it, on the monotonic clock."""
         return self._seen.get(key, -math.inf)
 
-    def _state(self) -> dict[ModelId, int]:
-        return {key: model.worker_count for key, model in self.known.items()}
+    def _state(self) -> dict[ModelId, tuple[int, float]]:
+        return {
+            key: (model.worker_count, model.serving_since_seconds)
+            for key, model in self.known.items()
+        }
+
+
+def pair_count(model: Model) -> int:
+    return sum(
+        len(x.source_language_codes) * len(x.target_language_codes) for x in model.directions
+    )
 
 
 def pairs_of(model: Model) -> list[tuple[str, str]]:

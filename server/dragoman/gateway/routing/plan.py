@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dragoman.base.languages import same_language
-from dragoman.gateway.errors import RefusalError, invalid
+from dragoman.gateway.errors import RefusalError, invalid, require_language_code
 from dragoman.gateway.routing.engines import ANY_ENGINE, ENGINES, engine_name
-from dragoman.gateway.routing.router import Route, Router, require_language_code
+from dragoman.gateway.routing.router import Route, Router
 from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_UNSPECIFIED, Task
 from dragoman.jobs.queue import MAX_BEAM_SIZE, PRIORITIES
 from dragoman.v1 import translation_pb2 as api
@@ -100,10 +100,7 @@ class Planner:
     def can_translate(self, source: str, targets: Sequence[str], model: str) -> bool:
         """Whether the source goes into each of the targets but itself, of which there is one."""
         others = [target for target in targets if not _is_same(source, target)]
-        try:
-            return bool([self._router.legs(source, target, model) for target in others])
-        except RefusalError:
-            return False
+        return bool(others) and all(self._router.translates(source, x, model) for x in others)
 
     def any_source(self, targets: Sequence[str], model: str) -> str:
         """A language that goes into the targets. If none does, this raises what English would."""

@@ -37,6 +37,7 @@ class MarianFiles(NamedTuple):
     source_vocabulary: Path
     target_vocabulary: Path  # the same file, unless the two sides differ
     sha256: str = ""  # of the unpacked model, if anything states it
+    pair: tuple[str, str] | None = None  # in Mozilla's codes, if a registry states it
 
     def digest(self) -> str:
         """Of the unpacked content. The model's file is not read if its hash is stated."""
@@ -57,7 +58,7 @@ class _Tensor(NamedTuple):
 
 def find_marian_files(folder: Path) -> MarianFiles | None:
     """None unless the folder has a model.*.bin, as Mozilla names its models."""
-    if not (models := _named(folder, r"model\..*bin")):
+    if (folder / "config.json").exists() or not (models := _named(folder, r"model\..*bin")):
         return None
     shared = _named(folder, r"vocab.*\.spm")
     sides = [_named(folder, rf"{side}vocab.*\.spm") or shared for side in ("src", "trg")]
@@ -85,6 +86,7 @@ class MarianCheckpoint:
         content = _read(files.model)
         self.files = files._replace(sha256=files.sha256 or _sha256(content))
         self.digest = self.files.digest()
+        self.size = len(content)
         self._content: bytes | None = self._checked(content) if files.sha256 else content
         try:
             self._tensors = _read_index(content)

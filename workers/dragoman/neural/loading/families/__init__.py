@@ -13,7 +13,7 @@ _LOADERS = {"t5": t5.load, "marian": marian.load, "m2m_100": m2m100.load, MODEL_
 
 
 def open_checkpoint(folder: Path) -> Checkpoint | MarianCheckpoint:
-    files = None if (folder / "config.json").exists() else find_marian_files(folder)
+    files = find_marian_files(folder)
     return MarianCheckpoint(files) if files else Checkpoint(folder)
 
 

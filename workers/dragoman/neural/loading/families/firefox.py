@@ -9,7 +9,7 @@ import numpy as np
 from dragoman.base.errors import SetupError
 from dragoman.base.languages import mozilla_languages
 from dragoman.neural.loading.families.family import Family, Prompt, activation
-from dragoman.neural.loading.marian_binary import MarianCheckpoint, stated_pair
+from dragoman.neural.loading.marian_binary import MarianCheckpoint, MarianFiles, stated_pair
 from dragoman.neural.loading.tokenizer import Tokenizer, from_sentencepiece
 from dragoman.neural.model.generation import GenerationRules
 from dragoman.neural.model.layers import (
@@ -61,8 +61,7 @@ _SUPPORTED = _REQUIRED | {
 
 
 def load(checkpoint: MarianCheckpoint) -> Family:
-    _require_supported(checkpoint)
-    files, architecture = checkpoint.files, _Reader(checkpoint).architecture()
+    files, architecture = checkpoint.files, read_architecture(checkpoint)
     source = target = from_sentencepiece(files.source_vocabulary)
     if files.target_vocabulary != files.source_vocabulary:
         target = from_sentencepiece(files.target_vocabulary)
@@ -75,11 +74,21 @@ def load(checkpoint: MarianCheckpoint) -> Family:
         )
     end = target.ids["</s>"]  # it also stands for the start token, which these models lack
     rules = GenerationRules(end, frozenset([end]), banned=(target.ids["<unk>"],))
-    prompt, directions = Prompt(rules, after=(source.ids["</s>"],)), []
-    if (pair := stated_pair(files)) and all(languages := mozilla_languages(*pair)):
-        directions.append(languages)
-    tokenizer = Tokenizer(source, target)
-    return Family(architecture, tokenizer, rules, directions, lambda *_: prompt, BEAM_SIZE)
+    prompt, tokenizer = Prompt(rules, after=(source.ids["</s>"],)), Tokenizer(source, target)
+    return Family(
+        architecture, tokenizer, rules, directions_of(files), lambda *_: prompt, BEAM_SIZE
+    )
+
+
+def read_architecture(checkpoint: MarianCheckpoint) -> Architecture:
+    _require_supported(checkpoint)
+    return _Reader(checkpoint).architecture()
+
+
+def directions_of(files: MarianFiles) -> list[tuple[list[str], list[str]]]:
+    """The model's one direction, if anything says what it is."""
+    pair = files.pair or stated_pair(files)
+    return [languages] if pair and all(languages := mozilla_languages(*pair)) else []
 
 
 def _require_supported(checkpoint: MarianCheckpoint) -> None:
