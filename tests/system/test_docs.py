@@ -68,7 +68,9 @@ def test_every_command_line_parses(line):
 def test_the_commands_that_need_only_the_default_model_run(address, tmp_path):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
-    wanted = r"dragoman (translate|query|admin (?!baseline accept))(?!.*--model)"
+    wanted = (
+        r"dragoman (translate|query|admin (?!baseline accept|route [sc]))(?!.*(--model|--from pt))"
+    )
     lines = sorted(
         filter(re.compile(wanted).match, COMMANDS), key=lambda x: "glossary put" not in x
     )

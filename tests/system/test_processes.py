@@ -2,13 +2,15 @@
 
 import os
 import signal
+import sys
+import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from dragoman.client import Client
+from dragoman.client import Client, TranslationError
 from support.cluster import EN_DE
 from support.engines import neural_engine, translations
 from support.processes import Processes, run
@@ -105,3 +107,33 @@ def test_an_int8_worker_never_loads_torch(processes, redis_server, t5_small):
     mapped = " ".join(each.path for each in psutil.Process(worker.pid).memory_maps())
     assert "llvmlite" in mapped
     assert "libtorch" not in mapped
+
+
+STUCK_ENGINE = """
+import time
+from dragoman.cli.main import main
+from dragoman.neural.batch import NeuralBatch
+from dragoman.worker import loop
+
+loop._STUCK_SECONDS = 1
+NeuralBatch.step = lambda _: time.sleep(60)
+main()
+"""
+
+
+def test_a_stuck_worker_inside_serve_fails_the_liveness_probe(processes, tiny):
+    flags = "--port", 0, "--metrics-port", 0, "--model", tiny("marian")
+    served = processes.start(sys.executable, "-c", STUCK_ENGINE, "serve", *flags)
+    probe = served.logged(r"Metrics are at (\S+)/metrics")[1] + "/livez"
+
+    def is_live():
+        try:
+            return urllib.request.urlopen(probe).status == 200
+        except urllib.error.HTTPError:
+            return False
+
+    with Client(served.address) as client:
+        assert is_live()
+        with pytest.raises(TranslationError):
+            client.translate(["a house"], **EN_DE, timeout=1)
+    wait_until(lambda: not is_live())

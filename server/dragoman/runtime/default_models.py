@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
-from dragoman.base.languages import closest_language
+from dragoman.base.languages import closest_language, same_language
 from dragoman.models.folder import Check, LocalModel
 from dragoman.models.registry import Registry, UnreadableRegistryError
-from dragoman.models.selection import DEFAULT_LANGUAGES, Wanted, obtain, on_disk
+from dragoman.models.selection import DEFAULT_LANGUAGES, PIVOT, Wanted, obtain, on_disk
 from dragoman.runtime.settings import Settings
 from dragoman.worker.settings import ModelSettings
 
@@ -37,6 +37,8 @@ def _by_default(
     """With nothing named, a registry that cannot be read does not stop the service."""
     sources, targets = needed.sources or DEFAULT_LANGUAGES, needed.targets or DEFAULT_LANGUAGES
     wanted = Wanted(sources, targets, required=needed)
+    if all(same_language(code, PIVOT) for code in (*sources, *targets)):  # no model is for that
+        wanted = wanted._replace(targets=DEFAULT_LANGUAGES)
     registry = Registry(settings.registry, _IMPATIENT_SECONDS)
     try:
         return [], obtain(wanted, registry, check)

@@ -1,10 +1,12 @@
 """Compiles functions with numba, and keeps the results on disk between starts."""
 
 import hashlib
+import pickletools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -62,8 +64,22 @@ def cached_on_disk(function: Callable[..., Any]) -> Iterator[None]:
     name = f"{source_digest(function.__module__)}-{target.hexdigest()[:8]}"
     folder = cache_folder() / "kernels" / name
     with _compiling:
+        _remove_cut_files(folder)
         before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             yield
         finally:
             numba.config.CACHE_DIR = before
+
+
+@cache
+def _remove_cut_files(folder: Path) -> None:
+    """numba compiles again what its cache lacks, but fails on a file that is not whole."""
+    for suffix, pickles in (".nbi", 2), (".nbc", 1):
+        for path in folder.glob(f"*/*{suffix}"):
+            try:
+                with path.open("rb") as file:
+                    for _ in range(pickles):
+                        list(pickletools.genops(file))
+            except (ValueError, OSError):
+                path.unlink(missing_ok=True)
