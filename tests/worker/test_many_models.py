@@ -98,3 +98,15 @@ async def test_a_full_card_is_emptied_for_the_next_model(cluster, models):
     gateway = await cluster.gateway()
     assert [(await gateway.translate("a", target=x)).model for x in ("de", "fr")] == ["de", "fr"]
     assert models.loaded == ["fr"]
+
+
+async def test_another_worker_takes_over_the_jobs_of_a_model_that_failed(
+    redis_cluster, models, caplog
+):
+    models.failures["de"] = lambda: SetupError("Its file is damaged.")
+    await redis_cluster.worker_of(models.served, lease=1)
+    gateway = await redis_cluster.gateway()
+    call = asyncio.create_task(gateway.translate("a"))
+    await eventually(lambda: "Not serving de" in caplog.text)
+    await redis_cluster.worker(name="de", targets=["de"], lease=1)
+    assert (await call).text == "A"

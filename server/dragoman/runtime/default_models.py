@@ -44,10 +44,10 @@ def _by_default(
         return [], obtain(wanted, registry, check)
     except UnreadableRegistryError as error:
         if (found := on_disk(wanted)) and not needed.gaps([each.release for each in found]):
-            _log.warning("%s Serving only the models that are on disk.", error)
+            _log.warning("%s Using only the models that are on disk.", error)
             return [], found
         sides = (needed.sources, _OFFLINE_PAIRS.sources), (needed.targets, _OFFLINE_PAIRS.targets)
         if not all(closest_language(code, served) for codes, served in sides for code in codes):
             raise
-        _log.warning("%s Serving %s, which translates only from English.", error, OFFLINE_MODEL)
+        _log.warning("%s Using %s, which translates only from English.", error, OFFLINE_MODEL)
         return [ModelSettings(path=OFFLINE_MODEL)], []

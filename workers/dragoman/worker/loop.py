@@ -130,12 +130,9 @@ class Worker:
             self._turns.arrivals.append(lane.retries)
 
     def _model_changed(self, served: ServedModel) -> None:
-        """A model that failed to load lets go of its jobs, so that other workers take them over."""
         self._metrics.loaded(served.model, served.engine is not None)
         for lane in self._lanes_of[served]:
             lane.follow_model()
-            if not self._models.is_usable(served):
-                self._withdrawn.extend((lane, delivery) for delivery in lane.held.copy())
         self._work.set()
 
     def _feed(self, priority: Priority) -> None:
@@ -232,11 +229,13 @@ class Worker:
         usable, holders = [], dict[Delivery, Lane]()
         for model, (served, lanes) in zip(announcements, self._lanes_of.items(), strict=True):
             held = {delivery: lane for lane in lanes for delivery in lane.held.copy()}
-            holders |= held
             self._metrics.holding(model, len(held))
             model.worker_count = 0 if self._draining else 1
             if self._models.is_usable(served):
                 usable.append(model)
+                holders |= held
+            else:  # its leases lapse, and other workers take the jobs over
+                self._withdrawn.extend((lane, delivery) for delivery, lane in held.items())
         self._consumer.announce(usable)
         self._withdrawn.extend((holders[d], d) for d in self._consumer.renew(list(holders)))
 
