@@ -17,7 +17,11 @@ DEFAULT_RETRIES = 8
 _CHOICES: dict[str, dict[str, int]] = {
     "priority": {"interactive": api.PRIORITY_INTERACTIVE, "bulk": api.PRIORITY_BULK},
     "engine": {"neural": api.ENGINE_NEURAL, "phrase": api.ENGINE_PHRASE, "auto": api.ENGINE_AUTO},
-    "format": {"text": api.FORMAT_UNSPECIFIED, "html": api.FORMAT_HTML},
+    "format": {
+        "text": api.FORMAT_UNSPECIFIED,
+        "html": api.FORMAT_HTML,
+        "markdown": api.FORMAT_MARKDOWN,
+    },
 }
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
@@ -31,7 +35,7 @@ class Options(TypedDict, total=False):
     priority: Literal["interactive", "bulk"] | None
     no_store: bool
     engine: Literal["neural", "phrase", "auto"] | None
-    format: Literal["text", "html"]
+    format: Literal["text", "html", "markdown"]
     align: bool
     glossaries: Sequence[str]
     glossary_entries: Mapping[str, str] | Iterable[Entry]

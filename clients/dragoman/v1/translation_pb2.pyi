@@ -10,6 +10,7 @@ class Format(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     FORMAT_UNSPECIFIED: _ClassVar[Format]
     FORMAT_HTML: _ClassVar[Format]
+    FORMAT_MARKDOWN: _ClassVar[Format]
 
 class Priority(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -32,6 +33,9 @@ class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MARK_UNTRANSLATED: _ClassVar[Mark]
     MARK_UNKNOWN_WORD: _ClassVar[Mark]
     MARK_INCOMPLETE: _ClassVar[Mark]
+    MARK_INVENTED: _ClassVar[Mark]
+    MARK_WRONG_LANGUAGE: _ClassVar[Mark]
+    MARK_CHANGED_AMOUNT: _ClassVar[Mark]
 
 class Scoring(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -45,6 +49,7 @@ class Syntax(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SYNTAX_LUCENE: _ClassVar[Syntax]
 FORMAT_UNSPECIFIED: Format
 FORMAT_HTML: Format
+FORMAT_MARKDOWN: Format
 PRIORITY_UNSPECIFIED: Priority
 PRIORITY_INTERACTIVE: Priority
 PRIORITY_BULK: Priority
@@ -58,6 +63,9 @@ MARK_UNFINISHED: Mark
 MARK_UNTRANSLATED: Mark
 MARK_UNKNOWN_WORD: Mark
 MARK_INCOMPLETE: Mark
+MARK_INVENTED: Mark
+MARK_WRONG_LANGUAGE: Mark
+MARK_CHANGED_AMOUNT: Mark
 SCORING_UNSPECIFIED: Scoring
 SCORING_PER_TOKEN: Scoring
 SCORING_PER_SENTENCE: Scoring

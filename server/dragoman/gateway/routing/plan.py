@@ -146,7 +146,7 @@ def check_options(options: api.Options) -> None:
         names = ", ".join(map(engine_name, ENGINES))
         raise invalid("BAD_OPTION", f"engine is {options.engine}; use {names} or auto.")
     if options.format not in _FORMATS:
-        raise invalid("BAD_OPTION", f"format is {options.format}; use text or HTML.")
+        raise invalid("BAD_OPTION", f"format is {options.format}; use text, HTML or Markdown.")
 
 
 def _is_same(source: str, target: str) -> bool:
