@@ -15,7 +15,7 @@ from dragoman.gateway.cache.sentences import Answer
 from dragoman.gateway.dispatch.resolver import Resolved
 from dragoman.gateway.routing.plan import JobSpec, Plan
 from dragoman.gateway.routing.router import Route
-from dragoman.gateway.translate.documents import Document
+from dragoman.gateway.translate.documents import Document, Languages
 from dragoman.jobs.job_pb2 import Output
 from dragoman.sentence.links import linked, spans_of
 from dragoman.sentence.words import TOKEN
@@ -27,14 +27,14 @@ def handling_seconds(text, is_html):
     """Taking a document apart and putting it together, around an engine that records."""
     route = Route("copy", "1", api.ENGINE_NEURAL, "en", "de")
     started = time.perf_counter()
-    document = Document(text, "en", is_html, [])
+    document = Document(text, Languages("en", "de", "en"), api.FORMAT_HTML if is_html else 0)
     seconds, outcomes = time.perf_counter() - started, {}
     for sentence in set(document.sentences):
         pairs = [(word.span(),) * 2 for word in TOKEN.finditer(sentence)] if is_html else []
         outcomes[sentence] = Answer(Output(hypotheses=[linked(sentence, 0, pairs)]), False)
     plan = Plan(JobSpec("", route, 1, 1), api.Capabilities(), api.PRIORITY_BULK, store=True)
     started = time.perf_counter()
-    document.result(Resolved(outcomes, (plan,)), api.Options())
+    document.result(Resolved(outcomes, (plan,)), api.Options(), {})
     return seconds + time.perf_counter() - started, len(document.sentences)
 
 

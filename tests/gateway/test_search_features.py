@@ -86,7 +86,7 @@ async def test_detection_and_pivots(gateway):
     assert (german.text, german.engine, number.text) == (texts[1], "", "123")
     assert (french.pivot, french.model, french.engine) == ("en", "back+shout", "phrase")
     assert ("gare", "GARE") in linked_words(texts[2], french)
-    assert (await gateway.translate(texts[1], source="en")).text == texts[1].upper()
+    assert (await gateway.translate(texts[1], source="en")).text == texts[1]
     assert (await gateway.translate("gift boot", source=None)).text == "GIFT BOOT"
     [stranded] = await gateway.client.translate(texts[1:2], target="fr")
     assert stranded.error.reason == "UNSUPPORTED_LANGUAGE_PAIR"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dragoman.sentence.links import linked
 from dragoman.sentence.words import TOKEN
 from dragoman.text.html_blocks import blocks_of, pieces_of
-from dragoman.text.html_output import render
+from dragoman.text.markup_output import render
 
 
 def translated(document, order=lambda words: words, spell=str.upper):

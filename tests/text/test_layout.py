@@ -141,7 +141,7 @@ def test_untouched_characters_can_be_followed_both_ways(changes):
     [
         ("It costs 1,250.50 on the 3rd at 5 pm.", "Es kostet 1 250,50 am 3. um 17 Uhr.", ""),
         ("Rooms 11 and 111", "Zimmer 111 und", "INCOMPLETE"),
-        ("Buy the XR500 now", "Kaufe das XR 50 jetzt", "INCOMPLETE"),
+        ("Buy the XR500 now", "Kaufe das XR 500 jetzt", "INCOMPLETE"),
         ("slowly", "langsam langsam", "UNFINISHED"),
         ("very very slowly", "sehr sehr langsam", ""),
         ("We saw the people who came.", "Wir sahen die, die kamen.", ""),
@@ -154,5 +154,5 @@ def test_untouched_characters_can_be_followed_both_ways(changes):
     ],
 )
 def test_faults(source, output, expected):
-    marks = TranslationChecker(source, ("en", "de")).marks(output)
+    marks = TranslationChecker(source, ("en", "de")).check(output).marks
     assert "".join(Mark.Name(mark).removeprefix("MARK_") for mark in marks) == expected

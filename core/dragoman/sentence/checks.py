@@ -1,96 +1,154 @@
-"""Signs that a translation is wrong, found by comparing it with its source."""
+"""Signs that a translation is wrong, found by comparing it with its source.
+
+Nothing here depends on the engine or the model. What depends on a language comes from data: CLDR
+for amounts, and fastText and word lists for the language itself.
+"""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
-from dragoman.sentence.edits import Edit
-from dragoman.sentence.words import WORD, is_unspaced
+from dragoman.sentence.amount_checks import AmountChecker
+from dragoman.sentence.edits import Edit, Moves, apply_edits
+from dragoman.sentence.identification import other_language
+from dragoman.sentence.links import moved
+from dragoman.sentence.measures import measure_names
+from dragoman.sentence.notation import with_ascii_digits
+from dragoman.sentence.placeholders import CODE
+from dragoman.sentence.word_frequencies import preference
+from dragoman.sentence.words import TOKEN, WORD, is_unspaced, reading_length
 from dragoman.v1 import translation_pb2 as api
 
-_NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
-# A number, or a code of letters and digits. Not 3rd, 1990s or 5pm, whose endings are translated.
-_DIGITS = re.compile(r"(?<![^\W_])[A-Za-z]*\d[A-Za-z\d]*(?:[.,:]\d+)*")
-_INFLECTED = re.compile(r"[\d.,:]+[a-z]{0,4}")
-_CLOCK = re.compile(r"\s?(?:[ap]\.?m\b|o'clock)", re.IGNORECASE)
-_SHORTEST_SHARE = 0.55  # of the source's characters, in a sentence long enough to tell
+# A translation with one of these marks says something else than its source, and is never shown.
+MISLEADING = frozenset({api.MARK_INVENTED, api.MARK_WRONG_LANGUAGE})
+
+# Letters and then digits, as in XR500. Digits that come first, as in 3rd or 5kg, are a number.
+_PART_NUMBER = re.compile(r"(?<![A-Za-z\d])[A-Za-z]+\d[A-Za-z\d]*")
+_SHORTEST_SHARE, _SHORTEST_JUDGED = 0.55, 40  # of the source's reading length
+_LONGEST_SHARE, _LONGEST_SLACK = 2.5, 20
 _ECHO_SHARE, _ECHO_WORDS = 0.7, 3
+_FOREIGN = 1.0  # a word is foreign to a language in which it is ten times rarer
+_QUOTE_PAIRS = {'"': '"', "“": "”", "„": "“", "«": "»", "「": "」"}
+_CLOSING_QUOTES = tuple(_QUOTE_PAIRS.values())
+_QUOTE = re.compile('["“”„«»「」]')
+_LONGEST_LOOP = 12  # words
+
+
+class Verdict(NamedTuple):
+    """What the checks found in one translation."""
+
+    marks: set[api.Mark]
+    # Stretches of the source that were lost or changed, each with the text that it should become.
+    missing: list[Edit]
 
 
 class TranslationChecker:
     """Compares translations with one source sentence, and marks those that look wrong."""
 
     def __init__(self, source: str, languages: tuple[str, str], kept: Sequence[Edit] = ()) -> None:
-        """`kept` are stretches that must come through, besides numbers and codes."""
+        """`kept` are stretches that must come through, besides amounts and part numbers."""
         self._source = source
+        self._languages = languages
         self._kept = kept
-        self._words = WORD.findall(source.lower())
-        self._comparable = not any(map(is_unspaced, languages))
-        self._plain_words = [
-            w for w in source.split() if w.isalpha() and w.islower() and len(w) > 1
-        ]
+        self._amounts = AmountChecker(source, languages)
+        self._words = _words(source, languages[0])
+        self._length = reading_length(source)
 
-    def marks(self, text: str) -> set[api.Mark]:
-        words = WORD.findall(text.lower())
-        marks = set()
-        if self._loops(words):
-            marks.add(api.MARK_UNFINISHED)
-        if not words or self._echoes(words):
-            marks.add(api.MARK_UNTRANSLATED)
-        too_short = len(self._source) > 40 and len(text) < _SHORTEST_SHARE * len(self._source)
-        if self.missing(text) or (too_short and self._comparable):
-            marks.add(api.MARK_INCOMPLETE)
-        return marks
+    def mended(self, hypothesis: api.Hypothesis) -> api.Hypothesis:
+        """With numbers written as the target language writes them, and a last quotation closed."""
+        text = hypothesis.text
+        edits = self._amounts.respellings(text)
+        if self._source.endswith(_CLOSING_QUOTES) and (quote := _unclosed_quote(text)):
+            is_balanced = len(_QUOTE.findall(self._source)) % 2 == 0
+            edits += [Edit(len(text), len(text), quote)] if is_balanced else []
+        if not edits:
+            return hypothesis
+        text, moves = apply_edits(text, edits)
+        return moved(hypothesis, text, Moves().forward, moves.forward)
 
-    def missing(self, text: str) -> list[Edit]:
-        """The stretches of the source that should be in the text and are not."""
+    def check(self, text: str, is_retry: bool = False) -> Verdict:
+        """A retry is held to the source's length even where that is too short to judge by."""
+        words, length = _words(text, self._languages[1]), reading_length(text)
+        lost, changed = self._amounts.faults(text)
+        lost += self._lost_codes(text)
+        is_judged = is_retry or self._length > _SHORTEST_JUDGED
+        is_echo = not words or self._echoes(words)
+        faults = {
+            api.MARK_UNFINISHED: length > _LONGEST_SHARE * self._length + _LONGEST_SLACK
+            or self._loops(words),
+            api.MARK_UNTRANSLATED: is_echo,
+            api.MARK_INCOMPLETE: lost or (is_judged and length < _SHORTEST_SHARE * self._length),
+            api.MARK_CHANGED_AMOUNT: changed,
+            api.MARK_WRONG_LANGUAGE: not is_echo and self._is_in_another_language(text),
+        }
+        return Verdict({mark for mark, found in faults.items() if found}, lost + changed)
+
+    def _lost_codes(self, text: str) -> list[Edit]:
         lost = [span for span in self._kept if span.text not in text]
-        numbers = None
-        for match in _DIGITS.finditer(self._source):
-            if _INFLECTED.fullmatch(match[0]):
-                numbers = _numbers(text) if numbers is None else numbers
-                number = _NUMBER.match(match[0])
-                assert number
-                if not _take(numbers, number[0]) and not self._is_clock_time(match):
-                    lost.append(Edit(match.start(), match.start() + number.end(), number[0]))
-            elif not re.search(rf"{re.escape(match[0])}(?!\d)", text):
+        for match in _PART_NUMBER.finditer(with_ascii_digits(self._source)):
+            # Another script may spell the letters its own way. The digits are checked as a number.
+            is_spelled = not CODE.fullmatch(match[0]) and not re.search("[a-z]{2}", text)
+            is_there = re.search(rf"{match[0]}(?!\d)", with_ascii_digits(text), re.IGNORECASE)
+            if not (
+                is_spelled or is_there or match[0] in measure_names(self._languages[0]).meanings
+            ):
                 lost.append(Edit(*match.span(), match[0]))
         return lost
 
-    def _is_clock_time(self, number: re.Match[str]) -> bool:
-        """Which may rightly change, from 5 pm to 17 Uhr."""
-        return number[0].endswith(("am", "pm")) or bool(_CLOCK.match(self._source, number.end()))
-
     def _loops(self, words: list[str]) -> bool:
-        slack = 4 if len(self._words) > 3 else 1
-        if self._comparable and len(words) > 2 * len(self._words) + slack:
-            return True
         if len(set(words)) == len(words):
             return False
-        # Languages do say a word twice (die die, nous nous), but not in a very short text.
-        allowed = max(_repeats(self._words, 1), 1 if len(self._words) <= 3 else 2)
-        return _repeats(words, 1) > allowed or any(
-            (times := _repeats(words, size)) > 1 and times > self._own_repeats()
-            for size in range(2, min(len(words) // 2, 12) + 1)
+        # Languages do say a word twice (die die, nous nous), but not as a whole translation.
+        allowed = max(_repeats(self._words, 1), 1 if len(words) <= 3 else 2)
+        is_by_character = is_unspaced(self._languages[1])
+        if _repeats(words, 1) > allowed * (2 if is_by_character else 1):
+            return True
+        if len(set(pairwise(words))) == len(words) - 1:
+            return False
+        own = max([_repeats(self._words, 1), *Counter(pairwise(self._words)).values()])
+        return any(
+            _repeats(words, size) > max(own, 2 if is_by_character and size < 8 else 1)
+            for size in range(2, min(len(words) // 2, _LONGEST_LOOP) + 1)
         )
 
-    def _own_repeats(self) -> int:
-        """How often the source itself says the same thing."""
-        return max([_repeats(self._words, 1), *Counter(pairwise(self._words)).values()])
-
     def _echoes(self, words: list[str]) -> bool:
-        """Two words are too few to tell, unless a whole sentence comes back as it went."""
-        if words == self._words and self._source.endswith((".", "!", "?")):
-            plain = [
-                word for word in self._source[:-1].split() if word.isalpha() and word.islower()
-            ]
-            if len(plain) >= 2:
-                return True
+        """Names are rightly copied, and so are words that both languages have."""
+        plain = [word for word in WORD.findall(self._source) if word.isalpha() and word.islower()]
         present = set(words)
-        copied = sum(word in present for word in self._plain_words)
-        return copied >= max(_ECHO_WORDS, _ECHO_SHARE * len(self._plain_words))
+        copied = [word for word in plain if word in present]
+        if len(copied) >= max(_ECHO_WORDS, _ECHO_SHARE * len(plain)):
+            return True
+        if len(words) == 1 == len(self._words):
+            copied = [word for word in self._words if word in present]
+        elif not present <= set(self._words):
+            return False
+        return any(preference(word, *self._languages) >= _FOREIGN for word in copied)
+
+    def _is_in_another_language(self, text: str) -> bool:
+        """What was copied from the source, such as a name or a quotation, does not count."""
+        target = self._languages[1]
+        if not other_language(text, target):
+            return False
+        copied = set(self._words)
+        written = " ".join(word for word in WORD.findall(text) if word.lower() not in copied)
+        return other_language(written, target) is not None
+
+
+def _unclosed_quote(text: str) -> str:
+    """What would close a quotation that the text opens and leaves open."""
+    quotes = _QUOTE.findall(text)
+    if len(quotes) % 2 == 0 or text.endswith(_CLOSING_QUOTES):
+        return ""
+    space = " " if quotes[-1] == "«" and "« " in text else ""
+    return space + _QUOTE_PAIRS.get(quotes[-1], "")
+
+
+def _words(text: str, language: str) -> list[str]:
+    if not is_unspaced(language):
+        return WORD.findall(text.lower())
+    return [token for token in TOKEN.findall(text.lower()) if token[0].isalnum()]
 
 
 def _repeats(words: list[str], size: int) -> int:
@@ -100,21 +158,3 @@ def _repeats(words: list[str], size: int) -> int:
         run = run + 1 if word == earlier else 0
         best = max(best, run)
     return best // size + 1
-
-
-def _numbers(text: str) -> Counter[str]:
-    """Runs of digits, both apart and joined, since 1,000 may become 1.000, 1 000 or 1000."""
-    if not text.isascii():
-        text = re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
-    runs = re.findall(r"\d+", text)
-    grouped = re.findall(r"\d{1,3}(?:[.,\s']\d{3})+(?!\d)", text)
-    return Counter(runs + [re.sub(r"\D", "", each) for each in grouped])
-
-
-def _take(numbers: Counter[str], number: str) -> bool:
-    runs = re.findall(r"\d+", number)
-    for wanted in Counter(runs), Counter(["".join(runs)]):
-        if wanted <= numbers:
-            numbers.subtract(wanted)
-            return True
-    return False

@@ -1,5 +1,6 @@
 """Word alignments, as pairs of character spans."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from dragoman.v1.translation_pb2 import Hypothesis, Link
@@ -22,6 +23,11 @@ def linked(text: str, score: float, pairs: Iterable[tuple[Span, Span]]) -> Hypot
         if a < b and c < d
     ]
     return Hypothesis(text=text, score=score, links=links)
+
+
+def copied(text: str) -> Hypothesis:
+    """A text as its own translation, with each word linked to itself."""
+    return linked(text, 0, ((run.span(), run.span()) for run in re.finditer(r"\S+", text)))
 
 
 def moved(

@@ -2,8 +2,10 @@
 
 import heapq
 from collections.abc import Sequence
+from itertools import pairwise
 from operator import itemgetter
 
+from dragoman.sentence.words import is_unspaced
 from dragoman.v1.translation_pb2 import Hypothesis
 
 
@@ -35,14 +37,26 @@ def join_n_best(
 
 
 def join_parts(
-    whole: str, texts: Sequence[str], parts: Sequence[Sequence[Hypothesis]], count: int
+    whole: str,
+    texts: Sequence[str],
+    parts: Sequence[Sequence[Hypothesis]],
+    count: int,
+    language: str,
 ) -> Sequence[Hypothesis]:
-    """For the texts that an engine cut a sentence into."""
+    """For the texts that an engine cut a sentence into. `language` is that of the parts."""
     starts, end = [], 0
     for text in texts:
         starts.append(whole.index(text, end))
         end = starts[-1] + len(text)
-    return join_n_best(parts, ["", *" " * (len(parts) - 1), ""], starts, count)
+    gaps = [
+        "" if is_unspaced(language) and not _are_latin(*pair) else " " for pair in pairwise(parts)
+    ]
+    return join_n_best(parts, ["", *gaps, ""], starts, count)
+
+
+def _are_latin(first: Sequence[Hypothesis], second: Sequence[Hypothesis]) -> bool:
+    """Whether two parts meet in Latin letters, which need a space in any language."""
+    return (first[0].text[-1:] + second[0].text[:1]).isascii()
 
 
 def _join(chosen: Sequence[Hypothesis], gaps: Sequence[str], starts: Sequence[int]) -> Hypothesis:

@@ -12,6 +12,8 @@ from dragoman.sentence.links import moved
 from dragoman.v1.translation_pb2 import Hypothesis
 
 CODE = re.compile(r"XQ([0-9]{1,6})", re.IGNORECASE)
+_CODE_OR_REMNANT = re.compile(r"XQ([0-9]{1,6})|\bXQ\b", re.IGNORECASE)
+_STOP = re.compile(r" [.,](?!\S)")
 
 
 class Hidden(NamedTuple):
@@ -32,17 +34,29 @@ class Masked(NamedTuple):
     moves: Moves
 
     def restored(self, hypothesis: Hypothesis) -> tuple[Hypothesis, bool]:
-        """Also tells if every code was there. A missing one goes at the end, so none is lost."""
-        if not self.hidden:
+        """Also tells if every code was there. A missing one goes at the end, so none is lost.
+
+        A code that the sentence never had is taken out.
+        """
+        translation = hypothesis.text
+        if not self.hidden and "XQ" not in translation.upper():
             return hypothesis, True
-        edits, missing, translation = list[Edit](), dict(self.hidden), hypothesis.text
-        for match in CODE.finditer(translation):
-            if (number := int(match[1])) in self.hidden:
-                (start, end), (text, before, after) = match.span(), self.hidden[number]
+        edits, missing = list[Edit](), dict(self.hidden)
+        own = {match[0].upper() for match in _CODE_OR_REMNANT.finditer(self.text)}
+        for match in _CODE_OR_REMNANT.finditer(translation):
+            (start, end), number = match.span(), int(match[1] or -1)
+            if number in self.hidden:
+                text, before, after = self.hidden[number]
                 start -= bool(before) and translation[start - 2 : start].casefold() == before
                 end += bool(after) and translation[end : end + 2].casefold() == after
+                # Models write a space after a code, even before a full stop.
+                if (stop := _STOP.match(translation, end)) and match[0] + stop[0] not in self.text:
+                    end += 1
                 start = max(start, edits[-1].end) if edits else start
                 edits.append(Edit(start, end, text if missing.pop(number, None) else ""))
+            elif match[0].upper() not in own:  # the model made it up
+                rest = translation[end:]
+                edits.append(Edit(start, end + len(rest) - len(rest.lstrip(": ")), ""))
         end = len(translation)
         edits += [Edit(end, end, f" {each.text}") for each in missing.values()]
         text, moves = apply_edits(translation, edits)

@@ -30,3 +30,20 @@ TOKEN = compile_pattern(rf"[{_START}--{_UNSPACED}][[{_START}--{_UNSPACED}]{_MARK
 def is_unspaced(language: str) -> bool:
     """Whether the language is written with no spaces between its words."""
     return base_language(language) in _UNSPACED_LANGUAGES
+
+
+# About how many letters of an alphabet one character is worth, by the lengths in FLORES.
+_SCRIPT_WEIGHTS = [
+    (compile_pattern(r"\p{Han}"), 3.3),
+    (compile_pattern(r"\p{Hangul}"), 2.4),
+    (compile_pattern(r"[\p{Hiragana}\p{Katakana}\p{Ethiopic}]"), 1.7),
+    (compile_pattern(r"[\p{Hebrew}\p{Arabic}]"), 1.2),
+    (compile_pattern(r"[\p{Myanmar}\p{Tamil}]"), 0.82),
+]
+
+
+def reading_length(text: str) -> float:
+    """A length that a text and its translation have in common, whatever their scripts."""
+    if max(text, default="") < "\u0590":
+        return len(text)
+    return len(text) + sum((worth - 1) * len(each.findall(text)) for each, worth in _SCRIPT_WEIGHTS)

@@ -1,48 +1,98 @@
-"""Which of a few languages a text is in."""
+"""Which language a text or a sentence is in, where some languages are more to be expected."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from lingua import Language, LanguageDetectorBuilder
+from babel import Locale
 
-from dragoman.base.languages import base_language
+from dragoman.base.languages import same_language
+from dragoman.sentence.identification import (
+    is_in_script,
+    known_languages,
+    label_of,
+    other_language,
+    probabilities,
+)
+from dragoman.sentence.placeholders import CODE
+from dragoman.sentence.words import reading_length
 
-_LANGUAGES = {each.iso_code_639_1.name.lower(): each for each in Language.all()}
-_LANGUAGES |= {"no": Language.BOKMAL, "fil": Language.TAGALOG}
-_LONGEST = 1000  # characters; more would change nothing
+_CLEAR, _LIKELY = 0.85, 0.5  # the probability that decides for a short text, and for a long one
+_LONG = 40  # in reading length
+# To overrule the language of the text around it, a sentence must be at least this long.
+_SHORTEST_IN_TARGET, _SHORTEST_IN_OTHER = 10, 25
 
 
 class Detection(NamedTuple):
     """One language that a text may be in."""
 
     language: str  # as it was given
-    confidence: float  # from 0 to 1, among the languages given
+    confidence: float  # from 0 to 1
 
 
 class Detector:
-    """Ranks a fixed set of languages by how likely a text is to be in each."""
+    """Tells a text's language, given the codes of the languages that it is likely to be in."""
 
     def __init__(self, languages: Iterable[str]) -> None:
         """Languages that the library does not know are never detected."""
         codes = sorted(languages, reverse=True)  # so that zh stands for zh-Hant too
-        self.known = {
-            _LANGUAGES[base]: code for code in codes if (base := base_language(code)) in _LANGUAGES
-        }
-        self._detector = (
-            LanguageDetectorBuilder.from_languages(*self.known).build() if self.known else None
-        )
+        self.known = {label_of(each): each for each in codes if label_of(each) in known_languages()}
 
     def rank(self, text: str) -> list[Detection]:
-        """Likeliest first. There are none if the text is in none of their scripts."""
-        if self._detector is None:
-            return []
-        values = self._detector.compute_language_confidence_values(text[:_LONGEST])
-        return [Detection(self.known[each.language], each.value) for each in values if each.value]
+        """The given languages alone, likeliest first, with confidences that sum to 1.
+
+        There are none if the text is in none of their scripts.
+        """
+        found = self._given(text, probabilities(text, least=0))
+        total = sum(each.confidence for each in found)
+        return [Detection(code, share / total) for code, share in found if share]
+
+    def detect(self, text: str, served: Iterable[str] = ()) -> Detection | None:
+        """Any language at all. A given one wins only where the text is too short to tell.
+
+        `served` are further languages, for which less evidence will do than for a stranger.
+        """
+        if not (found := probabilities(text, least=0)):
+            return None
+        label, probability = next(iter(found.items()))
+        familiar = Detector(served).known | self.known
+        likeliest = Detection(familiar.get(label, label), probability)
+        if label in self.known or not (given := self._given(text, found)):
+            return likeliest
+        if reading_length(text) >= _LONG:
+            is_clear = probability >= _LIKELY or given[0].confidence < 0.01
+        elif label in familiar and probability >= _CLEAR:
+            is_clear = True
+        else:
+            is_clear = len(text.split()) > 1 and other_language(text, given[0].language) == label
+        return likeliest if is_clear else given[0]
+
+    def _given(self, text: str, found: dict[str, float]) -> list[Detection]:
+        codes = (code for code in self.known.items() if found and is_in_script(text, code[1]))
+        given = [Detection(code, found.get(label, 0)) for label, code in codes]
+        return sorted(given, key=lambda each: -each.confidence)
+
+
+def sentence_language(sentence: str, usual: str, target: str) -> str:
+    """The language of a sentence in a text that is mostly in the usual one."""
+    sentence = CODE.sub(" ", sentence)
+    # Any language has sentences in Latin letters, such as names, but none in a third script.
+    if not (is_in_script(sentence, "en") or is_in_script(sentence, usual)):
+        found = list(probabilities(sentence)) or ["und"]
+        language = next((each for each in found if each != label_of(usual)), "und")
+        is_target = label_of(target) in found and is_in_script(sentence, target)
+        return target if is_target and label_of(target) == language else language
+    length = reading_length(sentence.strip())
+    if length < _SHORTEST_IN_TARGET or not (other := other_language(sentence, usual)):
+        return usual
+    if other == label_of(target) and not same_language(usual, target):
+        return target
+    return other if length >= _SHORTEST_IN_OTHER else usual
 
 
 def language_name(code: str) -> str:
     """In English, or else the code."""
-    return _LANGUAGES[code].name.title() if code in _LANGUAGES else code
+    name: str = Locale("en").languages.get(code.replace("-", "_"), code)
+    return name
 
 
 def first_swapped(

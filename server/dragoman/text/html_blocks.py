@@ -4,110 +4,34 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from html.parser import HTMLParser
-from typing import NamedTuple
+from itertools import pairwise
 
-from dragoman.sentence.edits import Edit, Moves, apply_edits
+from dragoman.base.languages import is_language_code, same_language
+from dragoman.sentence.edits import Edit
+from dragoman.text.inline_runs import DEEPEST, Token, runs_of
+from dragoman.text.interruption import checkpoint, find_all
+from dragoman.text.markup import Attribute, Block, blocks_from, has_letters
 
-_INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "cite",
-        "code",
-        "data",
-        "del",
-        "dfn",
-        "em",
-        "font",
-        "i",
-        "img",
-        "ins",
-        "kbd",
-        "mark",
-        "nobr",
-        "q",
-        "s",
-        "samp",
-        "small",
-        "span",
-        "strike",
-        "strong",
-        "sub",
-        "sup",
-        "time",
-        "tt",
-        "u",
-        "var",
-        "wbr",
-    ]
+
+def _names(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+INLINE = _names(
+    "a abbr b bdi bdo big cite code data del dfn em font i img ins kbd mark nobr q s samp small "
+    "span strike strong sub sup time tt u var wbr"
 )
-_VOID = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "param",
-        "source",
-        "track",
-        "wbr",
-    ]
-)
-_UNTRANSLATED = frozenset(
-    ["code", "kbd", "math", "samp", "script", "style", "svg", "textarea", "var", "xmp"]
-)
+VOID = _names("area base br col embed hr img input link meta param source track wbr")
+UNTRANSLATED = _names("code kbd math pre samp script style svg textarea var xmp")
+_TEXT_ATTRIBUTES = _names("alt title placeholder aria-label aria-description")
+_BUTTONS = _names("button submit reset")
+_DESCRIPTIONS = _names("description og:description og:title twitter:description twitter:title")
 _CELL, _ITEM = {"td", "th"}, {"dd", "dt"}
 # An open element that one of these start tags ends.
 _ENDED_BY = {"td": _CELL | {"tr"}, "th": _CELL | {"tr"}, "tr": {"tr"}, "li": {"li"}, "dd": _ITEM}
 _ENDED_BY |= {"dt": _ITEM, "option": {"option"}}
-_DEEPEST = 64  # inline tags nested deeper than this end a run of text
-FIRST_ATOM, _MOST_ATOMS = 0xF0000, 0xFFFE  # private-use characters stand for what is kept whole
-_REFERENCE = r"&(?:#[0-9]{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[a-zA-Z][a-zA-Z0-9]{1,31};?)"
-_SPECIAL = re.compile(rf"{_REFERENCE}|[\U000f0000-\U000fffff]|[ \t\n\r\f]{{2,}}|[\t\n\r\f]")
-
-
-class Token(NamedTuple):
-    """One tag, comment or run of text in a page."""
-
-    kind: str  # text, open, close, mark (a tag with no content, or a comment), atom or break
-    start: int
-    end: int
-    name: str = ""  # for text, "pre" if its white space counts
-
-
-@dataclass
-class Element:
-    """An inline element, or with no closing tag a mark. Its span is in the block's plain text."""
-
-    opening: str
-    start: int
-    end: int
-    closing: str = ""
-    children: list["Element"] = field(default_factory=list)
-
-
-class Block(NamedTuple):
-    """A paragraph of a page as plain text, with the inline markup that was taken out of it."""
-
-    start: int  # in the document
-    end: int
-    text: str  # plain
-    moves: Moves  # from the block's HTML to its plain text
-    elements: list[Element]
-    atoms: list[str]  # the HTML that each private-use character stands for
-    references: dict[str, str]  # how the source spelled characters that it did not write out
+_ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 
 
 class _Scanner(HTMLParser):
@@ -115,8 +39,10 @@ class _Scanner(HTMLParser):
 
     def __init__(self, document: str) -> None:
         super().__init__()
-        self._lines = [0, *(match.end() for match in re.finditer("\n", document))]
+        self._lines = [0, *(match.end() for match in find_all(re.compile("\n"), document))]
         self.events: list[tuple[str, int, str]] = []
+        self.attributes: list[Attribute] = []
+        self.languages: list[Attribute] = []  # each lang attribute; an empty one where it is due
         self._open: list[tuple[str, bool]] = []  # with whether its content is translated
         self._counts: Counter[str] = Counter()
         self._atom_depth = 0
@@ -128,22 +54,29 @@ class _Scanner(HTMLParser):
         return not self._open or self._open[-1][1]
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag not in _INLINE and tag not in _VOID:
+        if tag not in INLINE and tag not in VOID:
             self._imply_ends(tag)
         given = {name: (value or "").lower() for name, value in attrs}
         inside = self._translating if "translate" not in given else given["translate"] != "no"
-        inside &= tag not in _UNTRANSLATED and "notranslate" not in given.get("class", "").split()
-        starts_atom = tag in _INLINE and tag not in _VOID and self._translating and not inside
+        inside &= "notranslate" not in given.get("class", "").split()
+        if inside and (given or tag == "html"):
+            self._note_attributes(tag, given)
+        inside &= tag not in UNTRANSLATED
+        starts_atom = tag in INLINE and tag not in VOID and self._translating and not inside
         if starts_atom and not self._atom_depth:
             self._note("atom")
             self._atom_depth = len(self._open) + 1
         else:
-            self._note_tag("mark" if tag in _VOID else "open", tag)
-        if tag not in _VOID:
+            self._note_tag("mark" if tag in VOID else "open", tag)
+        if tag not in VOID:
             self._open.append((tag, inside))
             self._counts[tag] += 1
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = {name: (value or "").lower() for name, value in attrs}
+        is_barred = given.get("translate") == "no" or "notranslate" in given.get("class", "")
+        if self._translating and not is_barred:
+            self._note_attributes(tag, given)
         self._note_tag("mark", tag)
 
     def handle_endtag(self, tag: str) -> None:
@@ -169,11 +102,34 @@ class _Scanner(HTMLParser):
         """HTML has none, and the library raises on one that it does not know."""
         return self.parse_bogus_comment(i)
 
+    def _note_attributes(self, tag: str, given: dict[str, str]) -> None:
+        wanted = set(_TEXT_ATTRIBUTES) - ({"title"} if tag in ("link", "style") else set())
+        # A named button's value is sent with the form, and the server may depend on it.
+        if tag == "input" and given.get("type") in _BUTTONS and "name" not in given:
+            wanted.add("value")
+        if tag == "meta" and given.get("name", given.get("property")) in _DESCRIPTIONS:
+            wanted.add("content")
+        start, after_name = self._position(), len(tag) + 1
+        if tag == "html" and "lang" not in given:
+            self.languages.append(Attribute(start + after_name, start + after_name, ""))
+        if wanted.isdisjoint(given) and "lang" not in given:
+            return
+        for match in _ATTRIBUTE.finditer(self.get_starttag_text() or "", after_name):
+            name, value = match[1].lower(), match[2]
+            if value and (name in wanted or name in ("lang", "xml:lang")):
+                text = html.unescape(value[1:-1] if value[0] in "\"'" else value)
+                found = Attribute(start + match.start(2), start + match.end(2), text)
+                (self.attributes if name in wanted else self.languages).append(found)
+
+    def _position(self) -> int:
+        line, column = self.getpos()
+        return self._lines[line - 1] + column
+
     def _imply_ends(self, tag: str) -> None:
-        for name, _ in self._open[: -_DEEPEST - 1 : -1]:
+        for name, _ in self._open[: -DEEPEST - 1 : -1]:
             if name == "p" or tag in _ENDED_BY.get(name, ()):
                 self._close(name)
-            elif name not in _INLINE:
+            elif name not in INLINE:
                 return
 
     def _close(self, tag: str) -> None:
@@ -186,104 +142,63 @@ class _Scanner(HTMLParser):
             self._atom_depth = 0
 
     def _note_tag(self, kind: str, tag: str) -> None:
-        self._note(kind if tag in _INLINE else "break", tag)
+        self._note(kind if tag in INLINE else "break", tag)
 
     def _note(self, kind: str, name: str = "") -> None:
         """Each event lasts until the next, so whatever is inside an atom is not noted."""
+        checkpoint()
         if not self._atom_depth:
-            line, column = self.getpos()
-            self.events.append((kind, self._lines[line - 1] + column, name))
+            self.events.append((kind, self._position(), name))
 
 
-def runs_of_text(document: str) -> Iterator[list[Token]]:
-    """Between breaks. Within a run, every opening tag has its closing one."""
-    events, run = _Scanner(document).events, list[Token]()
-    ends = [start for _, start, _ in events[1:]] + [len(document)]
-    for (kind, start, name), end, is_break in zip(events, ends, _breaks(events), strict=False):
-        if is_break:
-            yield from [run] if run else []
-            run = []
-        else:
-            run.append(Token(kind, start, end, name))
-    yield from [run] if run else []
+class Page:
+    """An HTML document or fragment, read once for its blocks of text and for its attributes."""
 
+    def __init__(self, document: str, start: int = 0, end: int | None = None) -> None:
+        """Reads the part from `start` to `end`. Offsets are in the whole document."""
+        end = len(document) if end is None else end
+        scanner = _Scanner(document[start:end])
+        self._document = document
+        self._tokens = [
+            Token(kind, start + at, start + following, name)
+            for (kind, at, name), (_, following, _) in pairwise(
+                [*scanner.events, ("", end - start, "")]
+            )
+        ]
+        self.attributes, self._languages = (
+            [Attribute(start + a, start + b, text) for a, b, text in found]
+            for found in (scanner.attributes, scanner.languages)
+        )
 
-def _breaks(events: list[tuple[str, int, str]]) -> list[bool]:
-    """A tag that does not pair up is a break too: words that moved past it would change parent."""
-    breaks, unclosed, atoms = [kind in ("break", "open") for kind, _, _ in events], list[int](), 0
-    for index, (kind, _, name) in enumerate(events):
-        atoms += kind == "atom"
-        if kind == "open" and len(unclosed) < _DEEPEST:
-            unclosed.append(index)
-        elif kind == "close" and unclosed and events[unclosed[-1]][2] == name:
-            breaks[unclosed.pop()] = False
-        elif kind in ("break", "open", "close") or atoms > _MOST_ATOMS // 2:
-            breaks[index], unclosed, atoms = True, [], 0
-    return breaks
+    def runs(self) -> Iterator[list[Token]]:
+        return runs_of(self._document, self._tokens)
+
+    def blocks(self) -> list[Block]:
+        return blocks_from(self._document, self.runs())
+
+    def language_edits(self, source: str, target: str) -> list[Edit]:
+        """Declares the target language wherever the source language was declared."""
+        return [
+            Edit(start, end, f'"{target}"' if start < end else f' lang="{target}"')
+            for start, end, code in self._languages
+            if start == end or (is_language_code(code) and same_language(code, source))
+        ]
+
+    def attribute_edit(self, attribute: Attribute, text: str) -> Edit:
+        quote = "'" if self._document[attribute.start] == "'" else '"'
+        escaped = html.escape(text, quote=False).replace(quote, html.escape(quote))
+        return Edit(attribute.start, attribute.end, f"{quote}{escaped}{quote}")
 
 
 def blocks_of(document: str) -> list[Block]:
-    blocks = (
-        _block(document, run) for run in runs_of_text(document) if _has_letters(document, run)
-    )
-    return [block for block in blocks if len(block.atoms) <= _MOST_ATOMS]
-
-
-def _has_letters(document: str, run: list[Token]) -> bool:
-    texts = (html.unescape(document[each.start : each.end]) for each in run if each.kind == "text")
-    return any(any(map(str.isalpha, text)) for text in texts)
-
-
-def _block(document: str, run: list[Token]) -> Block:
-    first, raw = run[0].start, document[run[0].start : run[-1].end]
-    edits: list[Edit] = []
-    atoms: list[str] = []
-    references: dict[str, str] = {}
-
-    def atom(kept: str) -> str:
-        atoms.append(kept)
-        return chr(FIRST_ATOM + min(len(atoms) - 1, _MOST_ATOMS))
-
-    for kind, start, end, name in run:
-        start, end = start - first, end - first
-        if kind != "text":
-            edits.append(Edit(start, end, atom(raw[start:end]) if kind == "atom" else ""))
-            continue
-        for match in _SPECIAL.finditer(raw, start, end):
-            if match[0].isspace():
-                # Space at either end of a block is no part of a sentence, so it can stay as it is.
-                at_edge = match.start() == 0 or match.end() == len(raw)
-                edits += [] if name or at_edge else [Edit(*match.span(), " ")]
-            elif max(plain := html.unescape(match[0]) or "\ufffd") >= chr(FIRST_ATOM):
-                edits.append(Edit(*match.span(), atom(match[0])))
-            elif plain != match[0]:
-                edits.append(Edit(*match.span(), plain))
-                references.setdefault(plain, match[0] if match[0].endswith(";") else match[0] + ";")
-    text, moves = apply_edits(raw, edits)
-    places = {old[0] + first: new[0] for old, new in zip(*moves, strict=True)}
-    return Block(
-        first, run[-1].end, text, moves, _elements(document, run, places), atoms, references
-    )
-
-
-def _elements(document: str, run: list[Token], places: dict[int, int]) -> list[Element]:
-    unclosed = [Element("", 0, 0)]
-    for kind, start, end, _ in run:
-        if kind == "close":
-            element = unclosed.pop()
-            element.end, element.closing = places[start], document[start:end]
-        elif kind in ("open", "mark"):
-            element = Element(document[start:end], places[start], places[start])
-            unclosed[-1].children.append(element)
-            unclosed += [element] if kind == "open" else []
-    return unclosed[0].children
+    return Page(document).blocks()
 
 
 def pieces_of(document: str, size: int) -> Iterator[str]:
     """Pieces of about that many characters, which translate as they would in the whole."""
     start = 0
-    for run in runs_of_text(document):
-        is_plain = all(token.name != "pre" for token in run) and _has_letters(document, run)
+    for run in Page(document).runs():
+        is_plain = all(token.name != "pre" for token in run) and has_letters(document, run)
         if run[0].start - start >= size and is_plain and run[0].kind == "text":
             yield document[start : run[0].start]
             start = run[0].start

@@ -4,40 +4,50 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.sentence.edits import Edit, apply_edits, without_overlaps
-from dragoman.sentence.links import linked
+from dragoman.sentence.edits import Edit, Moves, apply_edits, without_overlaps
+from dragoman.sentence.links import copied, moved
 from dragoman.sentence.n_best import join_n_best
 from dragoman.sentence.placeholders import CODE, Masked, mask
 from dragoman.sentence.splitting import split_to_fit
 from dragoman.sentence.words import is_unspaced
 from dragoman.text.capitals import Recased, to_ordinary_case
-from dragoman.text.protection import EMOJI, protected_spans
+from dragoman.text.normalization import normalized
+from dragoman.text.protection import EMOJI, TAG, protected_spans
 from dragoman.text.sentences import sentence_spans
 from dragoman.v1.translation_pb2 import Hypothesis
 
 _MAX_SENTENCE_CHARACTERS = 2000  # bounds a job and a cache entry; engines cut further
-_EMOJI = re.compile(EMOJI)
+_ORNAMENT = re.compile(f"{EMOJI}|{TAG}")
 
 
 class Unit(NamedTuple):
     """One sentence of a text, as an engine will see it."""
 
     start: int
+    source: str  # as it stands in the text
     sent: str  # what an engine gets; blank if nothing is left to translate
     masked: Masked | None = None
+    normalization: Moves = Moves()  # from the masked sentence to the one that is sent
     recased: Recased | None = None
+
+    @property
+    def is_changed(self) -> bool:
+        return self.sent != self.source
 
     def finish(self, hypothesis: Hypothesis) -> tuple[Hypothesis, bool]:
         """Also tells whether all that was hidden came back in its place."""
-        if self.recased:
-            text = self.recased.restore(hypothesis.text)
-            hypothesis = Hypothesis(text=text, score=hypothesis.score, links=hypothesis.links)
+        if hypothesis.text == self.sent:  # so it need not show what was done for the model
+            text, moves = self.masked.text if self.masked else self.source, self.normalization
+            hypothesis = moved(hypothesis, text, moves.backward, moves.backward)
+        elif self.recased or self.normalization.old:
+            text = self.recased.restore(hypothesis.text) if self.recased else hypothesis.text
+            hypothesis = moved(hypothesis, text, self.normalization.backward, Moves().forward)
         return self.masked.restored(hypothesis) if self.masked else (hypothesis, True)
 
     def untranslated(self) -> Hypothesis:
+        """In place of an engine's answer, where only codes are left."""
         assert self.masked
-        text = self.masked.text
-        return linked(text, 0, ((run.span(), run.span()) for run in re.finditer(r"\S+", text)))
+        return copied(self.masked.text)
 
 
 class Layout(NamedTuple):
@@ -68,9 +78,7 @@ def lay_out(text: str, language: str, fixed: Sequence[Edit] = ()) -> Layout:
         first = taken
         while taken < len(spans) and spans[taken].start < end:
             end, taken = max(end, spans[taken].end), taken + 1
-        start, end, inside = _without_edge_emoji(
-            text, max(start, position), end, spans[first:taken]
-        )
+        start, end, inside = _without_ornaments(text, max(start, position), end, spans[first:taken])
         if unit := _unit(text[start:end], start, inside):
             units.append(unit)
             gaps.append(text[position:start])
@@ -87,14 +95,18 @@ def _shorten(sentence: str) -> list[str]:
     return split_to_fit(sentence, lambda part: len(part) <= _MAX_SENTENCE_CHARACTERS)
 
 
-def _without_edge_emoji(
+def _without_ornaments(
     text: str, start: int, end: int, spans: list[Edit]
 ) -> tuple[int, int, list[Edit]]:
-    """Emoji around a sentence are no part of its grammar."""
+    """Emoji and tags around a sentence are no part of its grammar."""
+
+    def is_ornament(span: Edit) -> bool:
+        return span.text == text[span.start : span.end] and bool(_ORNAMENT.fullmatch(span.text))
+
     first, last = 0, len(spans)
-    while first < last and spans[first].start == start and _EMOJI.fullmatch(spans[first].text):
+    while first < last and spans[first].start == start and is_ornament(spans[first]):
         start, first = end - len(text[spans[first].end : end].lstrip()), first + 1
-    while first < last and spans[last - 1].end == end and _EMOJI.fullmatch(spans[last - 1].text):
+    while first < last and spans[last - 1].end == end and is_ornament(spans[last - 1]):
         end, last = start + len(text[start : spans[last - 1].start].rstrip()), last - 1
     return start, end, spans[first:last]
 
@@ -105,6 +117,9 @@ def _unit(sentence: str, start: int, spans: Sequence[Edit]) -> Unit | None:
     )
     shown = masked.text if masked else sentence
     if not any(map(str.isalpha, CODE.sub("", shown) if masked else shown)):
-        return Unit(start, "", masked) if masked else None
-    recased = to_ordinary_case(shown)
-    return Unit(start, recased.text, masked, None if recased.text is shown else recased)
+        return Unit(start, sentence, "", masked) if masked else None
+    usual, moves = normalized(shown)
+    recased = to_ordinary_case(usual)
+    return Unit(
+        start, sentence, recased.text, masked, moves, None if recased.text is usual else recased
+    )

@@ -16,6 +16,7 @@ _TOKEN = re.compile(
     r'\\.|"(?:\\.|[^"\\])*"|(?<![^\s(:])/(?:\\.|[^/\\])*/|(?<![^\s)])(&&|\|\|)(?![^\s(])|(?<![^\s(])(!)(?=\S)'
 )
 _PREFIXES = tree.Plus, tree.Prohibit, tree.Not
+_FIELDS_OF_NAMES = {"_exists_", "_missing_", "_id", "_index"}  # Elasticsearch's own
 _DEEPEST = 50
 
 
@@ -64,7 +65,7 @@ class _Walk:
         self._check(node, depth)
         if isinstance(node, tree.SearchField):
             field = node.name
-        wanted = field not in self._keyword_fields
+        wanted = field not in self._keyword_fields and field not in _FIELDS_OF_NAMES
         if isinstance(node, tree.Phrase | tree.Proximity):
             phrase, slop = (node, 0) if isinstance(node, tree.Phrase) else (node.term, node.degree)
             text = " ".join(_ESCAPE.sub(r"\1", phrase.value[1:-1]).split())

@@ -18,7 +18,7 @@ from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats.pack import open_pack, page_in
 from dragoman.phrase.plain_text import PlainText
-from dragoman.sentence.checks import TranslationChecker
+from dragoman.sentence.checks import MISLEADING, TranslationChecker
 from dragoman.sentence.edits import without_overlaps
 from dragoman.sentence.n_best import join_parts
 from dragoman.sentence.placeholders import CODE, mask
@@ -83,21 +83,27 @@ class PhraseEngine:
             lambda text: len(text) <= _MAX_TOKENS or len(self._text.split(text)) <= _MAX_TOKENS,
         )
         n_bests = [self._checked(job, text, reply) for text in texts]
-        reply.output.hypotheses.extend(join_parts(job.text, texts, n_bests, job.n_best))
+        reply.output.hypotheses.extend(
+            join_parts(job.text, texts, n_bests, job.n_best, job.target_language_code)
+        )
         if reply.output.unknown_words:
             reply.output.marks.append(api.MARK_UNKNOWN_WORD)
         return reply
 
     def _checked(self, job: Job, text: str, reply: Reply) -> list[api.Hypothesis]:
-        """If the table changes or drops a number, it is hidden and the text decoded again."""
+        """If the table changes or drops an amount, it is hidden and the text decoded again."""
         checker = TranslationChecker(text, (job.source_language_code, job.target_language_code))
         hypotheses, unknown = self._decode(job, text, reply)
-        if lost := checker.missing(hypotheses[0].text):
-            masked = mask(text, without_overlaps(lost))
+        hypotheses = list(map(checker.mended, hypotheses))
+        verdict = checker.check(hypotheses[0].text)
+        if verdict.missing:
+            masked = mask(text, without_overlaps(verdict.missing))
             again, unknown = self._decode(job, masked.text, reply)
-            hypotheses = [masked.restored(each)[0] for each in again]
-            if checker.missing(hypotheses[0].text):
-                reply.output.marks.append(api.MARK_INCOMPLETE)
+            hypotheses = [checker.mended(masked.restored(each)[0]) for each in again]
+            verdict = checker.check(hypotheses[0].text)
+        # Words that passed through have a mark of their own, which says more.
+        marks = verdict.marks - MISLEADING - ({api.MARK_UNTRANSLATED} if unknown else set())
+        reply.output.marks.extend(sorted(marks - set(reply.output.marks)))
         reply.output.unknown_words.extend(unknown)
         return hypotheses
 

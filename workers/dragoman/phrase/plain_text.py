@@ -110,10 +110,15 @@ class PlainText:
         return index is not None and starts_a_sequence(self._model.table.trie, roots, index)
 
 
+def _lowered(text: str) -> str:
+    """Every character keeps its place, which `lower` alone would not do for İ."""
+    return text.replace("İ", "i").lower()
+
+
 def _places(text: str, words: Sequence[str]) -> list[Span]:
     """Of words that stand in the text in this order. One that does not gets an empty span."""
-    spans, end, lowered = [], 0, text.lower()
-    for word in (each.strip(JOINER).lower() for each in words):
+    spans, end, lowered = [], 0, _lowered(text)
+    for word in (_lowered(each.strip(JOINER)) for each in words):
         start = lowered.find(word, end)
         spans.append((start, end := start + len(word)) if start >= 0 else (end, end))
     return spans

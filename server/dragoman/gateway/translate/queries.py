@@ -1,7 +1,9 @@
 """Translates a search query: n-best translations, and weighted alternatives for each term."""
 
+import asyncio
 import math
 import re
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -29,6 +31,8 @@ from dragoman.v1 import translation_pb2 as api
 
 MAX_QUERY_CHARACTERS, MAX_TARGETS = 2000, 16
 _N_BEST = 3
+# A query can do without the word table, so it waits this long at most, and this share of its time.
+_WORD_TABLE_SECONDS, _WORD_TABLE_SHARE = 1.0, 0.25
 _PART_NUMBER = re.compile(r"(?<![\w.,/-])(?=[\w.,/-]*\d)\w+(?:[.,/-]\w+)*")
 
 Shares = dict[str, float]
@@ -68,7 +72,7 @@ class QueryTranslator:
         options.format = api.FORMAT_UNSPECIFIED
         source = api.Detection(language_code=request.source_language_code, confidence=1)
         if is_automatic(source.language_code):
-            [source] = await self._detector.sources([" ".join(texts)], targets, options)
+            [(source, _)] = await self._detector.sources([" ".join(texts)], targets, options)
         served = await all_of(
             self._into(source.language_code, Texts(texts, target, options), limits, call)
             for target in targets
@@ -127,9 +131,11 @@ class QueryTranslator:
         lookup = self._planner.for_task(
             call.caller.tenant, tables[0], TASK_TERM, options, plan.priority, MAX_BEAM_SIZE
         )
+        seconds = min(_WORD_TABLE_SECONDS, _WORD_TABLE_SHARE * (call.deadline - time.monotonic()))
         try:
-            served = await self._resolver.resolve(lookup, [words], call)
-        except RefusalError:
+            async with asyncio.timeout(seconds):
+                served = await self._resolver.resolve(lookup, [words], call)
+        except (RefusalError, TimeoutError):
             return Served(None, Usage(misses=len(words)))
         [found] = served.value
         table = {

@@ -4,7 +4,6 @@ A model that reads sections first reads each one whole, which gives its topic an
 Each sentence then goes with that vector, which is so part of its cache key.
 """
 
-import asyncio
 import base64
 import math
 from collections.abc import Sequence
@@ -18,9 +17,10 @@ from dragoman.gateway.routing.plan import Plan, Planner, check_options
 from dragoman.gateway.routing.router import Route, Router
 from dragoman.gateway.task_groups import all_of
 from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
-from dragoman.gateway.translate.documents import Document
+from dragoman.gateway.translate.documents import Document, Languages
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.texts import Texts, TextTranslator
+from dragoman.gateway.translate.threads import run_by_size
 from dragoman.gateway.usage import Served
 from dragoman.jobs.job_pb2 import TASK_SECTION, Output
 from dragoman.v1 import translation_pb2 as api
@@ -56,8 +56,9 @@ class SectionTranslator:
         source, target = request.source_language_code, request.target_language_code
         texts, readings, detection = self._texts_of(sections), [Output()] * len(sections), None
         if is_automatic(source):
-            [detection] = await self._detector.sources([" ".join(texts)], [target], options)
-            source = detection.language_code
+            [(detection, source)] = await self._detector.sources(
+                ["\n".join(texts)], [target], options
+            )
         plan = self._planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         is_read = plan is not None and self._router.reads_sections(plan.spec.route)
         if is_read:
@@ -77,7 +78,8 @@ class SectionTranslator:
             return Served([text for each in served for text in each.value], usage)
 
         resolve = resolve_in_context if is_read else None
-        served = await self._texts.follow_plan(plan, Texts(texts, target, options), call, resolve)
+        wanted = Texts(texts, target, options, detection.language_code if detection else "")
+        served = await self._texts.follow_plan(plan, wanted, call, resolve)
         for result in served.value:
             if detection and result.HasField("translation"):
                 result.translation.detection.CopyFrom(detection)
@@ -93,9 +95,10 @@ class SectionTranslator:
         check_options(options)
         _require_readable(request.sections)
         route = self._router.section_reader(request.language_code, options.model)
-        is_html = options.format == api.FORMAT_HTML
-        sentences = await asyncio.to_thread(
-            lambda: [Document(text, route.source, is_html, ()).sentences for text in texts]
+        languages = Languages(route.source, route.source, route.source)
+        sentences = await run_by_size(
+            sum(map(len, texts)),
+            lambda: [Document(text, languages, options.format).sentences for text in texts],
         )
         read = await self._read(route, _by_section(sentences, request.sections), options, call)
         return api.ClassifySectionsResponse(

@@ -1,12 +1,12 @@
 """Translates texts: takes each apart into sentences, resolves those, and puts it together again."""
 
-import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.dispatcher import Outcome
 from dragoman.gateway.dispatch.resolver import Resolved, Resolver, Sentences
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.metrics import Metrics
@@ -14,16 +14,15 @@ from dragoman.gateway.routing.plan import Plan, Planner
 from dragoman.gateway.routing.router import UNSUPPORTED_PAIR
 from dragoman.gateway.storage.glossaries import Glossaries
 from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
-from dragoman.gateway.translate.documents import Document
+from dragoman.gateway.translate.documents import Document, Languages
 from dragoman.gateway.translate.limits import SizeLimits
+from dragoman.gateway.translate.threads import run_by_size
 from dragoman.gateway.usage import Served, Tally, Usage
+from dragoman.jobs.job_pb2 import TASK_ALIGN
 from dragoman.v1 import translation_pb2 as api
 
-Value = TypeVar("Value")
 Resolve = Callable[[Plan, Sequence[Sentences], RequestContext], Awaitable[Served[list[Resolved]]]]
 Observer = Callable[[Plan, Sequence[Resolved]], None]
-
-_LARGE_CHARACTERS = 1 << 15  # from here on, text is handled off the event loop
 
 
 class Texts(NamedTuple):
@@ -32,10 +31,11 @@ class Texts(NamedTuple):
     texts: Sequence[str]
     target: str
     options: api.Options
+    detected: str = ""  # the language that they are mostly in, unless the caller named a source
 
 
 class TextTranslator:
-    """Translates plain text and HTML, and tells its observers of all traffic that it answers."""
+    """Translates text in any format, and tells its observers of all traffic that it answers."""
 
     def __init__(
         self,
@@ -77,27 +77,68 @@ class TextTranslator:
         started, texts, options = time.perf_counter(), wanted.texts, wanted.options
         if plan is None:
             return Served([api.Result(translation=api.Translation(text=text)) for text in texts])
-        source, is_html = plan.spec.route.source, options.format == api.FORMAT_HTML
+        source, size = plan.spec.route.source, sum(map(len, texts))
         glossaries = self._glossaries.chosen(call.caller.tenant, options, source, wanted.target)
-        is_large = sum(map(len, texts)) > _LARGE_CHARACTERS
-        documents = await _run(
-            is_large, lambda: [Document(text, source, is_html, glossaries) for text in texts]
+        languages = Languages(source, wanted.target, wanted.detected or source)
+        documents = await run_by_size(
+            size, lambda: [Document(text, languages, options.format, glossaries) for text in texts]
         )
         if options.align or any(each.needs_links for each in documents):
             plan = plan.aligned()
-        resolve = resolve or self._resolver.resolve
-        resolved = await resolve(plan, [each.sentences for each in documents], call)
-        results = await _run(
-            is_large,
-            lambda: [
-                document.result(found, options)
-                for document, found in zip(documents, resolved.value, strict=True)
-            ],
-        )
+        resolved, results = await self._answer(plan, wanted, documents, call, resolve)
+        if any(each.has_misplaced_tags for each in documents):
+            await run_by_size(size, lambda: [each.split_at_misplaced_tags() for each in documents])
+            again, results = await self._answer(plan, wanted, documents, call, resolve)
+            for result in results:
+                if resolved.usage.misses and result.HasField("translation"):
+                    result.translation.cached = False
+            resolved = Served(again.value, resolved.usage.plus(again.usage._replace(hits=0)))
         if not call.is_traffic:
             return Served(results, resolved.usage)
         tally = self._report(plan, resolved.value, results, time.perf_counter() - started)
         return Served(results, resolved.usage._replace(tallies=(tally,)))
+
+    async def _answer(
+        self,
+        plan: Plan,
+        wanted: Texts,
+        documents: Sequence[Document],
+        call: RequestContext,
+        resolve: Resolve | None,
+    ) -> tuple[Served[list[Resolved]], list[api.Result]]:
+        resolve = resolve or self._resolver.resolve
+        resolved = await resolve(plan, [each.sentences for each in documents], call)
+        foreign = await self._foreign_outcomes(plan, wanted, documents, call)
+        results = await run_by_size(
+            sum(map(len, wanted.texts)),
+            lambda: [
+                document.result(found, wanted.options, foreign.value)
+                for document, found in zip(documents, resolved.value, strict=True)
+            ],
+        )
+        return Served(resolved.value, resolved.usage.plus(foreign.usage)), results
+
+    async def _foreign_outcomes(
+        self, plan: Plan, wanted: Texts, documents: Sequence[Document], call: RequestContext
+    ) -> Served[dict[str, Outcome]]:
+        """Where the caller named no source, sentences in other served languages are translated."""
+        if not wanted.detected:
+            return Served({})
+        by_language: defaultdict[str, list[str]] = defaultdict(list)
+        for document in documents:
+            for language, sentences in document.foreign.items():
+                by_language[language] += sentences
+        outcomes, usage, (_, target, options, _) = dict[str, Outcome](), Usage(), wanted
+        for language, sentences in by_language.items():
+            if not self._planner.can_translate(language, [target], options.model):
+                continue
+            other = self._planner.plan(call.caller.tenant, language, target, options, plan.priority)
+            assert other
+            other = other.aligned() if plan.spec.task == TASK_ALIGN else other
+            served = await self._resolver.resolve(other, [sentences], call)
+            outcomes |= served.value[0].outcomes
+            usage = usage.plus(served.usage)
+        return Served(outcomes, usage)
 
     async def _from_language(
         self, source: str, wanted: Texts, priority: api.Priority, call: RequestContext
@@ -110,13 +151,13 @@ class TextTranslator:
         self, wanted: Texts, priority: api.Priority, call: RequestContext
     ) -> Served[list[api.Result]]:
         """Translates the texts of each language together. An unserved one fails only its own."""
-        detections = await self._detector.sources(wanted.texts, [wanted.target], wanted.options)
-        groups: defaultdict[str, list[int]] = defaultdict(list)
-        for index, detection in enumerate(detections):
-            groups[detection.language_code].append(index)
+        sources = await self._detector.sources(wanted.texts, [wanted.target], wanted.options)
+        groups: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        for index, (detection, language) in enumerate(sources):
+            groups[detection.language_code, language].append(index)
         results, usage = dict[int, api.Result](), Usage()
-        for language, indices in groups.items():
-            group = wanted._replace(texts=[wanted.texts[index] for index in indices])
+        for (detected, language), indices in groups.items():
+            group = wanted._replace(texts=[wanted.texts[i] for i in indices], detected=detected)
             try:
                 served = await self._from_language(language, group, priority, call)
             except RefusalError as refusal:
@@ -127,8 +168,8 @@ class TextTranslator:
             for index, result in zip(indices, served.value, strict=True):
                 results[index] = result
                 if result.HasField("translation"):
-                    result.translation.detection.CopyFrom(detections[index])
-        return Served([results[index] for index in range(len(detections))], usage)
+                    result.translation.detection.CopyFrom(sources[index].detection)
+        return Served([results[index] for index in range(len(sources))], usage)
 
     def _report(
         self,
@@ -147,7 +188,3 @@ class TextTranslator:
         for observe in self.observers:
             observe(plan, resolved)
         return tally
-
-
-async def _run(is_large: bool, work: Callable[[], Value]) -> Value:
-    return await asyncio.to_thread(work) if is_large else work()

@@ -88,7 +88,13 @@ class SentenceTranslator:
         self, whole: str, texts: Sequence[str], translate: Callable[[str], Steps[Checked]]
     ) -> Steps[Checked]:
         results = yield from in_parallel([translate(text) for text in texts])
-        joined = join_parts(whole, texts, [each.hypotheses for each in results], self.job.n_best)
+        joined = join_parts(
+            whole,
+            texts,
+            [each.hypotheses for each in results],
+            self.job.n_best,
+            self.job.target_language_code,
+        )
         return Checked(joined, set().union(*(each.marks for each in results)))
 
     def _aligned(self, text: str) -> Steps[Checked]:
@@ -109,7 +115,7 @@ class SentenceTranslator:
         checker = TranslationChecker(text, languages, self.restorer.unwritable_words(text))
 
         def lost(result: Checked) -> list[Edit]:
-            return checker.missing(result.hypotheses[0].text)
+            return checker.check(result.hypotheses[0].text).missing
 
         attempt = _Attempt(self.job.beam_size, self.prompter.rules, [], anchored=False)
         tries = [(yield from self._try(text, checker, attempt))]
@@ -155,7 +161,7 @@ class SentenceTranslator:
                 api.MARK_UNFINISHED: not ended,
                 api.MARK_INCOMPLETE: not complete,
             }
-            marks = checker.marks(restored.text) | {mark for mark in faults if faults[mark]}
+            marks = checker.check(restored.text).marks | {mark for mark in faults if faults[mark]}
             output = restored.text if any(map(str.isalnum, restored.text)) else text
             found.setdefault(output, Checked([api.Hypothesis(text=output, score=score)], marks))
             clean = [each.hypotheses[0] for each in found.values() if not each.marks]
