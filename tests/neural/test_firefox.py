@@ -60,7 +60,7 @@ def test_every_size_matches_the_reference(
     rows = [Row(t, i, 11 + i, 11, i + 1, 0, 11) for i, t in enumerate([7, *target])]
     errors = []
     for step in rows[:1], rows[1:2], rows[2:5], rows[5:9]:
-        for row, tokens, scores in zip(
+        for row, tokens, scores, _ in zip(
             step, *model.decode(Inputs(step, range(32), 8)), strict=True
         ):
             wanted = expected[row.position, tokens]  # int8 leaves unlikely tokens out of the sum

@@ -77,7 +77,7 @@ def test_the_best_token_is_found_from_its_sketch(pattern, banned):
 
     run = ops.capture(forward, rows, 1)
     given[0].array[:rows, :width] = x
-    tokens, scores = map(np.array, run(Inputs([Row(0, 0, 0, 0, 0)] * rows, [], 4)))
+    tokens, scores = map(np.array, run(Inputs([Row(0, 0, 0, 0, 0)] * rows, [], 4))[:2])
     ops.close()
     chosen, slack = np.take_along_axis(logits + penalty, tokens, 1), 0.001 * logits.std(1)
     assert ((logits + penalty).max(1) - chosen[:, 0] <= slack).all()

@@ -39,7 +39,8 @@ def compile_for_hopper():
         print(len(triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]))
 
     sizes = {
-        "FIELDS": 7,
+        "FIELDS": 9,
+        "WORDS": 7,
         "POSITION": 1,
         "START": 3,
         "HEADS": 8,
@@ -49,8 +50,8 @@ def compile_for_hopper():
     }
     usual = {"x": "*fp32", "x_stride": "i32", "cache": "*bf16", "keys": "*i32", "table": "*i32"}
     usual |= {"window": "i32", "y": "*bf16", "scale": "fp32"}
-    build(kernels.attend, sizes, **usual, bias="*fp32")
-    build(kernels.attend, sizes | {"bias": None}, **usual)
+    build(kernels.attend, sizes, **usual, bias="*fp32", focus="*fp32")
+    build(kernels.attend, sizes | {"bias": None, "focus": None}, **usual)
     floats = dict.fromkeys(["bias", "penalty", "best"], "*fp32")
     build(
         kernels.top_k, {"VOCABULARY": 32128, "BLOCK": 4096}, logits="*bf16", wanted="*i32", **floats

@@ -28,7 +28,7 @@ def log_probabilities(architecture, ops, length=37, wanted=32):
         count = 1 + len(rows) % 3
         step, rows = rows[:count], rows[count:]
         found = model.decode(Inputs(step, range(2 * length), wanted))
-        for row, best, scores in zip(step, *found, strict=True):
+        for row, best, scores, _ in zip(step, *found, strict=True):
             table[row.position, best] = scores
     ops.close()
     return table

@@ -89,7 +89,9 @@ def test_the_engine_computes_what_was_trained(tmp_path, kind, device, precision,
             for n, i in places
             for own in [200 + 100 * n]
         ]
-        for place, best, scores in zip(places, *model.decode(Inputs(rows, keys, 4)), strict=True):
+        for place, best, scores, _ in zip(
+            places, *model.decode(Inputs(rows, keys, 4)), strict=True
+        ):
             wanted = expected[place][best]
             assert wanted[0] > expected[place].max() - 2 * tolerance
             assert np.subtract(scores, scores[0]) == pytest.approx(

@@ -125,12 +125,12 @@ def _joined(document: str, tokens: list[Token]) -> list[Token]:
     joined: list[Token] = []
     for token in tokens:
         before = joined[-1] if joined else Token("break", 0, 0)
-        if _is_script(token) and before.kind == "text":
-            if base := _BASE.search(document[max(before.start, before.end - 30) : before.end]):
-                token = token._replace(start=before.end - len(base[0]))
-                joined[-1:] = (
-                    [before._replace(end=token.start)] if token.start > before.start else []
-                )
+        text = (
+            document[max(before.start, before.end - 30) : before.end] if _is_script(token) else ""
+        )
+        if before.kind == "text" and (base := _BASE.search(text)):
+            token = token._replace(start=before.end - len(base[0]))
+            joined[-1:] = [before._replace(end=token.start)] if token.start > before.start else []
         is_after_script = token.kind == "text" and _is_script(before)
         if is_after_script and (rest := _FORMULA_END.match(document, token.start, token.end)):
             joined[-1], token = before._replace(end=rest.end()), token._replace(start=rest.end())

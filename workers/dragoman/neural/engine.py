@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from dragoman.base.errors import SetupError
 from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_SECTION, Job, Output, Reply
 from dragoman.neural.announcement import Directions, announcement, model_version, served_directions
@@ -21,8 +23,9 @@ from dragoman.neural.model.transformer import Transformer
 from dragoman.neural.resources import SharedResources
 from dragoman.neural.search.drafting import WordDrafter
 from dragoman.neural.search.per_core import PerCoreScheduler
-from dragoman.neural.search.scheduler import Scheduler
+from dragoman.neural.search.scheduler import Scheduler, Sentence
 from dragoman.neural.sentence import alignment
+from dragoman.neural.sentence.focus import Calibration, calibration
 from dragoman.neural.sentence.prompting import Prompter
 from dragoman.neural.sentence.translation import SentenceTranslator, Steps
 from dragoman.neural.sentence.unknown_characters import CharacterRestorer
@@ -82,6 +85,7 @@ class NeuralEngine:
         self._cores = shared.core_threads if self._ops.cores > 1 else None
         if isinstance(checkpoint, MarianCheckpoint):
             checkpoint.release()
+        self._calibrations: dict[tuple[str, str], Calibration] = {}
         self._restorer = CharacterRestorer(family.tokenizer)
         # A recurrent layer takes drafted tokens one at a time, and so gains nothing by them.
         self._drafters = {} if layers.is_recurrent else {"": WordDrafter(family.tokenizer, None)}
@@ -103,15 +107,27 @@ class NeuralEngine:
         self._ops.close()
 
     def translate(self, job: Job) -> Steps[Reply]:
+        """Must not be called during a step, since a pair's first job may run passes of its own."""
+        languages = job.source_language_code, job.target_language_code
+        if job.task != TASK_SECTION and languages not in self._calibrations:
+            prompter = self.prompter(*languages)
+            found = calibration(self.model.version, languages, prompter, self._search_now)
+            self._calibrations[languages] = found
+        return self._translate(job)
+
+    def _translate(self, job: Job) -> Steps[Reply]:
         if self._sections and job.task == TASK_SECTION:
             return self._sections.read(job)
         if self._sections and not job.context:
             job.context = self._sections.read(job).output.context
-        prompter = self.prompter(job.source_language_code, job.target_language_code)
+        languages = job.source_language_code, job.target_language_code
+        prompter, normal = self.prompter(*languages), self._calibrations[languages]
         align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
         drafter = self._drafters.get(job.target_language_code, self._drafters.get(""))
-        translation = SentenceTranslator(job, prompter, self._restorer, align, drafter, self.margin)
-        hypotheses, marks = yield from translation.run()
+        translation = SentenceTranslator(
+            job, prompter, normal, self._restorer, align, drafter, self.margin
+        )
+        hypotheses, marks, _ = yield from translation.run()
         return Reply(
             id=job.id,
             output=Output(hypotheses=hypotheses, marks=sorted(marks)),
@@ -121,6 +137,25 @@ class NeuralEngine:
 
     def align(self, prompter: Prompter, source: str, hypothesis: api.Hypothesis) -> api.Hypothesis:
         return alignment.align(self._transformer, self._slots, prompter, source, hypothesis)
+
+    def _search_now(self, sentences: Sequence[Sentence]) -> None:
+        """In the slots that alignments borrow, which are free between steps."""
+        scheduler = Scheduler(
+            self._transformer, replace(self._capacity, slots=alignment.SLOTS), self._slots
+        )
+        layers = self._family.architecture
+        for sentence in sentences:
+            if layers.takes_context:
+                sentence.context = np.zeros(
+                    layers.decoder[0].cross_attention.heads.width, np.float32
+                )
+            scheduler.add(sentence)
+        try:
+            while not scheduler.is_idle:
+                scheduler.step()
+        finally:
+            for sentence in sentences:
+                scheduler.drop(sentence.key)
 
     def _preload(self, languages: Iterable[str]) -> None:
         """Reads now the word lists that a first request would otherwise wait for."""

@@ -66,6 +66,7 @@ class TorchOps:
         self._matrix = cache(self._load_matrix)
         self._constants: dict[int, tuple[Floats, Tensor]] = {}
         self._groups = cache(self._find_groups)
+        self._focus = torch.zeros(0)
         torch.set_num_threads(threads)
 
     def new_cache(self, slots: int, heads: Heads) -> Tensor:
@@ -117,7 +118,9 @@ class TorchOps:
     def write_kv(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
         cache[self._column("slot")] = x[:, -2 * heads.width :].to(self._dtype)
 
-    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
+    def attend(
+        self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool, focus: bool = False
+    ) -> Tensor:
         groups = self._groups("source" if source else "own")
         queries = x[:, : heads.width].to(self._dtype)[groups.rows]
         queries = queries.unflatten(2, (heads.count, heads.size)).transpose(1, 2)
@@ -130,6 +133,14 @@ class TorchOps:
             distances = distances - self._column("position")[groups.rows, None]
             bias = table[:, distances + table.shape[1] // 2].transpose(0, 1)
             mask = bias.masked_fill(~mask, -torch.inf).to(self._dtype).contiguous()
+        if focus:
+            scores = queries.float() @ keys.float().transpose(2, 3) * heads.scale
+            weights = scores.masked_fill(~groups.real_keys, -torch.inf).softmax(-1).mean(1)
+            places = torch.arange(keys.shape[2], device=self._device)
+            is_word = (places >= self._column("words_start")[:, None]) & (
+                places < self._column("words_end")[:, None]
+            )
+            self._focus = (weights.flatten(0, 1)[groups.places] * is_word).sum(1)
         context = functional.scaled_dot_product_attention(
             queries, keys, values, attn_mask=mask, scale=heads.scale
         )
@@ -191,12 +202,13 @@ class TorchOps:
     def capture(self, forward: Callable[[], Tensor | None], max_rows: int, max_keys: int) -> Pass:
         def run(inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
             best = self._run(forward, inputs)
+            focus = self._focus  # before `meanwhile` runs another pass
             if meanwhile:
                 meanwhile()
             if best is None:
-                return Candidates([], [])
+                return Candidates([], [], [])
             tokens, scores = best.cpu()
-            return Candidates(tokens.long().tolist(), scores.tolist())
+            return Candidates(tokens.long().tolist(), scores.tolist(), focus.tolist())
 
         return run
 

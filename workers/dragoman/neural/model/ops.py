@@ -27,6 +27,8 @@ class Row(NamedTuple):
     own_count: int
     source_start: int = 0  # cross-attention, likewise
     source_count: int = 0
+    words_start: int = 0  # these places among the source's slots hold its own words
+    words_end: int = 0
 
 
 class Inputs(NamedTuple):
@@ -42,6 +44,7 @@ class Candidates(NamedTuple):
 
     tokens: list[list[int]]
     log_probabilities: list[list[float]]
+    focus: list[float]  # each row's share of attention on its source's own words
 
 
 class Pass(Protocol):
@@ -104,8 +107,13 @@ class Ops(Protocol[Tensor]):
     def write_kv(self, x: Tensor, cache: Tensor, heads: Heads) -> None:
         """Stores each row's key and value, the last columns of `x`, in the row's slot."""
 
-    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
-        """Attends from each row's query, the first columns of `x`, to its own or source slots."""
+    def attend(
+        self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool, focus: bool = False
+    ) -> Tensor:
+        """Attends from each row's query, the first columns of `x`, to its own or source slots.
+
+        With `focus`, the pass also gives the mean over the heads of the weight on the row's words.
+        """
 
     def attention_weights(
         self, x: Tensor, cache: Tensor, heads: Heads, head: int | None, plus: Tensor | None

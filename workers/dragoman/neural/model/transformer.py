@@ -101,27 +101,30 @@ class Transformer(Generic[Tensor]):
     def _decode(self) -> Tensor:
         model, ops = self._model, self._ops
         x = ops.embed(model.target_embedding)
+        watched = model.decoder[self._aligning_layers()[-1]]
         for layer, past, cache in zip(model.decoder, self._pasts, self._caches, strict=True):
             x = self._attend_to_self(x, layer.attention, past)
-            x = self._attend_to_source(x, layer.cross_attention, cache)
+            x = self._attend_to_source(x, layer.cross_attention, cache, focus=layer is watched)
             x = self._feed_forward(x, layer.feed_forward)
         x = ops.norm(x, model.decoder_norm) if model.decoder_norm else x
         x = x if self._contexts is None else ops.add_context(x, self._contexts)
         return ops.predict(x, self._output, self._penalty)
 
-    def _cross_attention(self) -> Tensor:
-        """The head that was trained for alignment, or else the second sixth of the layers.
+    def _aligning_layers(self) -> range:
+        """The one with a head that was trained for alignment, or else the second sixth of them.
 
         Those follow the word that the decoder has just read (Chen et al., 2020), more closely than
         higher layers follow the word that it is about to write.
         """
+        if trained := self._model.alignment_head:
+            return range(trained.layer, trained.layer + 1)
+        count = max(len(self._model.decoder) // 3, 1)
+        return range(count // 2, count)
+
+    def _cross_attention(self) -> Tensor:
         model, ops, seen = self._model, self._ops, None
-        if model.alignment_head:
-            first, head = model.alignment_head.layer, model.alignment_head.head
-            count = first + 1
-        else:
-            count, head = max(len(model.decoder) // 3, 1), None
-            first = count // 2
+        first, count = (layers := self._aligning_layers()).start, layers.stop
+        head = model.alignment_head.head if model.alignment_head else None
         x = ops.embed(model.target_embedding)
         for index, layer in enumerate(model.decoder[:count]):
             x = self._attend_to_self(x, layer.attention, self._pasts[index])
@@ -147,9 +150,11 @@ class Transformer(Generic[Tensor]):
         context = self._ops.attend(projected, cache, layer.heads, source=False)
         return self._leave(context, layer.output, layer.norm, x)
 
-    def _attend_to_source(self, x: Tensor, layer: CrossAttention, cache: Tensor) -> Tensor:
+    def _attend_to_source(
+        self, x: Tensor, layer: CrossAttention, cache: Tensor, focus: bool = False
+    ) -> Tensor:
         query = self._enter(x, layer.query, layer.norm)
-        context = self._ops.attend(query, cache, layer.heads, source=True)
+        context = self._ops.attend(query, cache, layer.heads, source=True, focus=focus)
         return self._leave(context, layer.output, layer.norm, x)
 
     def _feed_forward(self, x: Tensor, layer: FeedForward | None) -> Tensor:

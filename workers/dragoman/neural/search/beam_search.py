@@ -27,6 +27,7 @@ class Finished(NamedTuple):
     score: float
     tokens: tuple[int, ...]  # without the start token
     ended: bool  # by the model's own choice, and not by the length limit
+    slots: tuple[int, ...]  # of the row that chose each token
 
 
 class BeamSearch:
@@ -77,7 +78,8 @@ class BeamSearch:
                     break
             elif rank < self.size:
                 score = total / self._length**self.rules.length_penalty
-                self.finished.append(Finished(score, (*parent.tokens[1:], token), not at_limit))
+                written, read = (*parent.tokens[1:], token), (*parent.slots, slots[index])
+                self.finished.append(Finished(score, written, not at_limit, read))
                 self.finished.sort(key=itemgetter(0), reverse=True)
                 del self.finished[self.size :]
         if self.beams and len(self.finished) == self.size and not self._could_improve():

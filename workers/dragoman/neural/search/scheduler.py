@@ -8,7 +8,7 @@ from typing import Any
 from dragoman.neural.model.layers import Floats
 from dragoman.neural.model.ops import MAX_CANDIDATES, Capacity, Inputs, OutOfMemoryError
 from dragoman.neural.model.transformer import Transformer
-from dragoman.neural.search.beam_search import BeamSearch
+from dragoman.neural.search.beam_search import BeamSearch, Finished
 from dragoman.neural.search.kv_slots import KvSlots
 
 Drafter = Callable[[Sequence[int], Sequence[int]], Sequence[int]]  # from the source and the output
@@ -23,11 +23,22 @@ class Sentence:
     search: BeamSearch
     drafter: Drafter | None = None
     context: Floats | None = None  # for a model that takes one
+    frame: tuple[int, int] = (0, 0)  # how many tokens stand before and after the source's words
+    focus: dict[int, float] = field(default_factory=dict)  # of each row so far, by its slot
     source_slots: list[int] = field(default_factory=list)
     target_slots: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.most_slots = len(self.source) + self.search.size * self.search.max_tokens
+
+    @property
+    def word_count(self) -> int:
+        return len(self.source) - sum(self.frame)
+
+    def focus_of(self, hypothesis: Finished, skipped: int = 0) -> float:
+        """The mean share of attention on the source's own words, from the token after `skipped`."""
+        slots = hypothesis.slots[skipped:] or hypothesis.slots
+        return sum([self.focus[slot] for slot in slots]) / len(slots)
 
     def check_fits(self, capacity: Capacity) -> None:
         if (
@@ -144,6 +155,7 @@ class Scheduler(WaitingSentences):
         self._release(evicted)
         for sentence in reversed(evicted):
             sentence.search.restart()
+            sentence.focus.clear()
             self.waiting.appendleft(sentence)
 
     def _prefill(self, sentences: list[Sentence], model: Transformer[Any]) -> None:
@@ -152,7 +164,7 @@ class Scheduler(WaitingSentences):
         for sentence in sentences:
             slots = sentence.source_slots = self._slots.take(len(sentence.source))
             rows += [
-                (token, position, slots[position], len(keys), len(slots), 0, 0)
+                (token, position, slots[position], len(keys), len(slots), 0, 0, 0, 0)
                 for position, token in enumerate(sentence.source)
             ]
             keys += slots
@@ -164,7 +176,8 @@ class Scheduler(WaitingSentences):
         rows: list[tuple[int, ...]] = []
         keys: list[int] = []
         for sentence in self.running:
-            source = len(keys), len(sentence.source_slots)
+            size, (before, after) = len(sentence.source_slots), sentence.frame
+            source = len(keys), size, before, size - after
             keys += sentence.source_slots
             slots = self._slots.take(len(sentence.search.beams))
             sentence.target_slots += slots
@@ -181,17 +194,19 @@ class Scheduler(WaitingSentences):
                 rows.append((token, position + 1, slot, start, count + 1, *source))
                 keys.append(slot)
             wanted = min(max([each.search.wanted for each in self.running]), MAX_CANDIDATES)
-            tokens, scores = model.decode(Inputs(rows, keys, wanted), meanwhile)
+            tokens, scores, focus = model.decode(Inputs(rows, keys, wanted), meanwhile)
             end = 0
             for sentence in self.running:
                 start, end = end, end + len(sentence.search.beams)
                 slots = sentence.target_slots[start - end :]
+                sentence.focus.update(zip(slots, focus[start:end], strict=True))
                 sentence.search.advance(slots, tokens[start:end], scores[start:end])
             # Where the draft was right, its row is the very one that the next step would have run.
             for row, token in enumerate(draft, 1):
                 if [beam.tokens[-1] for beam in sentence.search.beams] != [token]:
                     break
                 sentence.target_slots.append(spare.pop(0))
+                sentence.focus[sentence.target_slots[-1]] = focus[row]
                 sentence.search.advance(sentence.target_slots[-1:], [tokens[row]], [scores[row]])
         finally:
             self._slots.give_back(spare)

@@ -28,11 +28,17 @@ class Prompter:
         self.encode = lru_cache(4)(partial(_encode, prompt, tokenizer))
         self.opening = [*prompt.before, *tokenizer.encode(prompt.prefix)]
         self.closing = list(prompt.after)
-        frame = len(self.opening) + len(self.closing)
+        self.frame = len(self.opening), len(self.closing)
+        frame = sum(self.frame)
         self._limit = min(frame + MAX_SOURCE_TOKENS, (window + frame) // 2)
 
     def fits(self, text: str) -> bool:
         return len(self.encode(text)) <= self._limit
+
+    def is_ordinary_word(self, word: str) -> bool:
+        """Whether the model knows a capitalised word better in lower case, as it would no name."""
+        lower, capital = self.tokenizer.encode(word.lower()), self.tokenizer.encode(word)
+        return (len(lower), sum(lower)) < (len(capital), sum(capital))  # commoner pieces come first
 
     def output_limit(self, source: list[int]) -> int:
         return min(_OUTPUT_RATIO * len(source) + _OUTPUT_SLACK, self.window)

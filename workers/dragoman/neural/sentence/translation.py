@@ -8,22 +8,25 @@ import math
 import re
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from dragoman.jobs.job_pb2 import Job
 from dragoman.neural.loading.tokenizer import UNKNOWN
-from dragoman.neural.model.generation import GenerationRules
-from dragoman.neural.search.beam_search import BeamSearch
+from dragoman.neural.search.beam_search import BeamSearch, Finished
 from dragoman.neural.search.scheduler import Drafter, Sentence
+from dragoman.neural.sentence.focus import Calibration
 from dragoman.neural.sentence.prompting import MAX_SOURCE_TOKENS, Prompter
 from dragoman.neural.sentence.unknown_characters import CharacterRestorer
-from dragoman.sentence.checks import TranslationChecker
+from dragoman.sentence.checks import MISLEADING, TranslationChecker
 from dragoman.sentence.edits import Edit, without_overlaps
 from dragoman.sentence.n_best import join_parts
 from dragoman.sentence.placeholders import mask
 from dragoman.sentence.splitting import split_to_fit
+from dragoman.sentence.title_case import from_title_case, with_own_case
+from dragoman.sentence.words import reading_length
 from dragoman.v1 import translation_pb2 as api
 
 Value = TypeVar("Value")
@@ -34,21 +37,33 @@ _FEWEST_WORDS_TO_HALVE = 6
 # Once it has copied a code, a model tends to go on following the source. Of five ways tried, only
 # this stopped t5-small from answering hotel reviews with ones that it had learned by heart.
 ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
-_ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED}
+_ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED, *MISLEADING}
+_MOST_TRIES = 4  # of the whole text
+# How bad each fault is, for choosing among tries that all have some. Any other counts 1.
+_GRAVITY = dict.fromkeys(MISLEADING, 16) | {
+    api.MARK_UNFINISHED: 6,
+    api.MARK_UNTRANSLATED: 4,
+    api.MARK_CHANGED_AMOUNT: 3,
+    api.MARK_INCOMPLETE: 2,
+}
 
 
 class _Attempt(NamedTuple):
-    beam: int
-    rules: GenerationRules
-    hidden: Sequence[Edit]
-    anchored: bool
+    """One way to put a text to the model."""
+
+    wording: str  # the text, perhaps in another case
+    hidden: Sequence[Edit] = ()
+    is_retry: bool = False
+    anchored: bool = False
+    bans_repeats: bool = False
 
 
 class Checked(NamedTuple):
-    """The hypotheses for a text, and the marks that the checks gave the best one."""
+    """The hypotheses for a text, and what the checks found in the best one."""
 
     hypotheses: Sequence[api.Hypothesis]
-    marks: set[api.Mark]  # of the first
+    marks: set[api.Mark]
+    missing: Sequence[Edit] = ()
 
 
 def in_parallel(works: Sequence[Steps[Value]]) -> Steps[list[Value]]:
@@ -71,6 +86,7 @@ class SentenceTranslator:
 
     job: Job
     prompter: Prompter
+    calibration: Calibration
     restorer: CharacterRestorer
     align: Callable[[str, api.Hypothesis], api.Hypothesis] | None
     drafter: Drafter | None
@@ -98,72 +114,75 @@ class SentenceTranslator:
         return Checked(joined, set().union(*(each.marks for each in results)))
 
     def _aligned(self, text: str) -> Steps[Checked]:
-        hypotheses, marks = yield from self._checked(text)
+        hypotheses, marks, _ = yield from self._checked(text)
         if self.align:
             hypotheses = [self.align(text, each) for each in hypotheses]
         return Checked(hypotheses, marks)
 
-    def _checked(self, text: str) -> Steps[Checked]:
+    def _checked(self, text: str, may_halve: bool = True) -> Steps[Checked]:
         """Translates the text, and while a check fails, translates it again in another way.
 
-        The second try has a short prefix that keeps the model on the source, and hides what the
-        first one lost. The third also bans repeats. The last takes the text as two halves.
+        The last way is as two halves. If even the best try is misleading, the text itself is given.
         """
         if not any(map(str.isalpha, text)):
             return Checked([api.Hypothesis(text=text)], set())
+        wording = from_title_case(text, self.prompter.is_ordinary_word)
         languages = self.job.source_language_code, self.job.target_language_code
-        checker = TranslationChecker(text, languages, self.restorer.unwritable_words(text))
-
-        def lost(result: Checked) -> list[Edit]:
-            return checker.check(result.hypotheses[0].text).missing
-
-        attempt = _Attempt(self.job.beam_size, self.prompter.rules, [], anchored=False)
-        tries = [(yield from self._try(text, checker, attempt))]
-        while tries[-1].marks and len(tries) < 3:
-            loops = len(tries) > 1 and api.MARK_UNFINISHED in tries[-1].marks
-            if len(tries) > 1 and not (loops or lost(tries[-1])):
-                break
-            rules = replace(attempt.rules, no_repeat_ngram_size=3) if loops else attempt.rules
-            hidden = without_overlaps([*attempt.hidden, *lost(tries[-1])])
-            attempt = _Attempt(max(attempt.beam, _SECOND_BEAM), rules, hidden, anchored=True)
-            tries.append((yield from self._try(text, checker, attempt)))
+        checker = TranslationChecker(wording, languages, self.restorer.unwritable_words(text))
+        attempt: _Attempt | None = _Attempt(wording)
+        tries: list[Checked] = []
+        while attempt and len(tries) < _MOST_TRIES:
+            tries.append((yield from self._try(checker, attempt)))
+            attempt = _next_attempt(attempt, tries[-1])
         is_long = len(text.split()) >= _FEWEST_WORDS_TO_HALVE
-        if is_long and tries[-1].marks - {api.MARK_UNKNOWN_CHARACTER}:
-            halves = split_to_fit(text, lambda part: part != text)
-            tries.append((yield from self._in_parts(text, halves, self._checked)))
-        return min(tries, key=lambda each: (len(each.marks), len(lost(each)), _excess(each, text)))
+        if may_halve and is_long and tries[-1].marks - {api.MARK_UNKNOWN_CHARACTER}:
+            halves = split_to_fit(wording, lambda part: part != wording)
+            joined = yield from self._in_parts(
+                wording, halves, partial(self._checked, may_halve=False)
+            )
+            # Halves may each be too short to check, so they are checked as a whole too.
+            marks, missing = checker.check(joined.hypotheses[0].text, is_retry=True)
+            tries.append(Checked(joined.hypotheses, joined.marks | marks, missing))
+        best = min(tries, key=lambda each: _badness(each, text))
+        if misleading := best.marks & MISLEADING:
+            return Checked([api.Hypothesis(text=text)], {api.MARK_UNTRANSLATED, *misleading})
+        for hypothesis in best.hypotheses:
+            hypothesis.text = with_own_case(hypothesis.text, text, wording)
+        return best
 
-    def _try(self, text: str, checker: TranslationChecker, attempt: _Attempt) -> Steps[Checked]:
+    def _try(self, checker: TranslationChecker, attempt: _Attempt) -> Steps[Checked]:
         """The hypotheses with no fault, or else the best one."""
+        text = attempt.wording
         masked, lead_in = mask(text, attempt.hidden), self.prompter.is_task_prefix(text)
-        wording = masked.text.removesuffix(":") if lead_in else masked.text
-        if attempt.anchored:
-            wording = ANCHOR + wording
-        source = self.prompter.encode(wording)
-        if len(source) > min(self.prompter.window, 2 * MAX_SOURCE_TOKENS):  # codes took much room
-            source = self.prompter.encode(wording := text)
-        margin = math.inf if attempt.anchored or self.job.n_best > 1 else self.margin
-        search = BeamSearch(attempt.rules, attempt.beam, self.prompter.output_limit(source), margin)
-        context = np.frombuffer(self.job.context, "<f4") if self.job.context else None
-        yield [Sentence(self.job.id, source, search, self.drafter, context)]
-        self.source_tokens += len(source)
-        self.target_tokens += len(search.finished[0].tokens)
+        shown = masked.text.removesuffix(":") if lead_in else masked.text
+        if len(self.prompter.encode(ANCHOR + shown if attempt.anchored else shown)) > min(
+            self.prompter.window, 2 * MAX_SOURCE_TOKENS
+        ):
+            shown, attempt = text, attempt._replace(anchored=False)  # the codes took much room
+        sentence = self._search_for(shown, attempt)
+        yield [sentence]
+        self.source_tokens += len(sentence.source)
+        self.target_tokens += len(sentence.search.finished[0].tokens)
         found: dict[str, Checked] = {}
-        for score, tokens, ended in search.finished:
-            output = self.prompter.tokenizer.decode(tokens)
-            output = self.restorer.restore(output, wording, self.job.target_language_code)
+        for finished in sentence.search.finished:
+            output = self.prompter.tokenizer.decode(finished.tokens)
+            output = self.restorer.restore(output, shown, self.job.target_language_code)
             output = _ANCHORS.sub("", output) if attempt.anchored else output
             restored, complete = masked.restored(
                 api.Hypothesis(text=_ended_as(text, output, lead_in))
             )
+            output = checker.mended(restored).text.strip()
+            marks, missing = checker.check(output, attempt.is_retry)
             faults = {
-                api.MARK_UNKNOWN_CHARACTER: restored.text.count(UNKNOWN) > text.count(UNKNOWN),
-                api.MARK_UNFINISHED: not ended,
+                api.MARK_UNKNOWN_CHARACTER: output.count(UNKNOWN) > text.count(UNKNOWN),
+                api.MARK_UNFINISHED: not finished.ended,
                 api.MARK_INCOMPLETE: not complete,
+                api.MARK_INVENTED: output != text and self._is_invented(sentence, finished),
             }
-            marks = checker.check(restored.text).marks | {mark for mark in faults if faults[mark]}
-            output = restored.text if any(map(str.isalnum, restored.text)) else text
-            found.setdefault(output, Checked([api.Hypothesis(text=output, score=score)], marks))
+            marks |= {mark for mark in faults if faults[mark]}
+            output = output if any(map(str.isalnum, output)) else text
+            hypothesis = api.Hypothesis(text=output, score=finished.score)
+            found.setdefault(output, Checked([hypothesis], marks, missing))
             clean = [each.hypotheses[0] for each in found.values() if not each.marks]
             # A model that loops or echoes has lost the source, and its runners-up are made up.
             adrift = len(found) == 1 and not attempt.anchored and marks & _ADRIFT
@@ -171,9 +190,46 @@ class SentenceTranslator:
                 break
         return Checked(clean, set()) if clean else next(iter(found.values()))
 
+    def _search_for(self, text: str, attempt: _Attempt) -> Sentence:
+        prompter, rules, (before, after) = self.prompter, self.prompter.rules, self.prompter.frame
+        source = prompter.encode(text)
+        if attempt.anchored:
+            plain, source = source, prompter.encode(ANCHOR + text)
+            before += len(source) - len(plain)
+        if attempt.bans_repeats:
+            rules = replace(rules, no_repeat_ngram_size=3)
+        beam = max(self.job.beam_size, _SECOND_BEAM) if attempt.is_retry else self.job.beam_size
+        margin = math.inf if attempt.anchored or self.job.n_best > 1 else self.margin
+        search = BeamSearch(rules, beam, prompter.output_limit(source), margin)
+        context = np.frombuffer(self.job.context, "<f4") if self.job.context else None
+        return Sentence(self.job.id, source, search, self.drafter, context, (before, after))
 
-def _excess(result: Checked, source: str) -> int:
-    return abs(len(result.hypotheses[0].text) - len(source))
+    def _is_invented(self, sentence: Sentence, hypothesis: Finished) -> bool:
+        """The tokens that copy an anchor do not count, since they rightly look at it."""
+        anchor = sentence.frame[0] - self.prompter.frame[0]
+        return self.calibration.is_invented(
+            sentence.focus_of(hypothesis, anchor), sentence.word_count
+        )
+
+
+def _next_attempt(last: _Attempt, result: Checked) -> _Attempt | None:
+    """Hides what the last try lost, or else anchors the model to the source, or bans repeats."""
+    if not result.marks:
+        return None
+    attempt = last._replace(hidden=without_overlaps([*last.hidden, *result.missing]), is_retry=True)
+    hides_more = len(attempt.hidden) > len(last.hidden)
+    if hides_more and not result.marks & _ADRIFT:
+        return attempt
+    if not last.anchored:
+        return attempt._replace(anchored=True)
+    if api.MARK_UNFINISHED in result.marks and not last.bans_repeats:
+        return attempt._replace(bans_repeats=True)
+    return attempt if hides_more else None
+
+
+def _badness(result: Checked, source: str) -> tuple[int, int, float]:
+    excess = abs(reading_length(result.hypotheses[0].text) - reading_length(source))
+    return sum(_GRAVITY.get(mark, 1) for mark in result.marks), len(result.missing), excess
 
 
 def _ended_as(source: str, output: str, lead_in: bool) -> str:

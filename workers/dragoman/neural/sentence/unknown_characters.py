@@ -25,7 +25,13 @@ _HOLED_WORD = compile_pattern(
     rf"(?<!{WORD_CHARACTER})(?:{WORD_CHARACTER}*{UNKNOWN})+{WORD_CHARACTER}*"
 )
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*$")
-_SPELLED_OTHERWISE = frozenset("‘’‚“”„…–—‐‑´`\u00ad\u200b\ufeff")  # a translation has its own
+_SPELLED_OTHERWISE = frozenset(
+    "‚„…´`、。·・「」『』《》〈〉【】¿¡،؛؟।"
+)  # a translation has its own
+_PUNCTUATION = frozenset(
+    {"Pd", "Pi", "Pf", "Cf"}
+)  # so it has its own dashes, quotes and invisible signs
+_FLATTENED = frozenset({"No", "So"})  # a tokenizer reads ² as 2 and ™ as TM, which they are not
 _LETTERS_TRIED = 16
 _NATIVE_SHARE = 0.0005  # letters in fewer of the words come from foreign names, and mislead
 _SHORTEST_STEM = 5  # inside a compound, a shorter listed word is likely to be chance
@@ -127,7 +133,7 @@ class CharacterRestorer:
 
     def unwritable_words(self, source: str) -> list[Edit]:
         """The words, and other characters, that the model cannot spell as the source does."""
-        lacking = self._tokenizer.unknown_characters(source) - _SPELLED_OTHERWISE
+        lacking = set(filter(self._is_lost, self._tokenizer.unknown_characters(source)))
         if not lacking:
             return []
         found = (match for match in TOKEN.finditer(source) if not lacking.isdisjoint(match[0]))
@@ -136,6 +142,14 @@ class CharacterRestorer:
             start = words.pop().start if words and words[-1].end == match.start() else match.start()
             words.append(Edit(start, match.end(), source[start : match.end()]))
         return words
+
+    def _is_lost(self, character: str) -> bool:
+        """Of a character with no token. A tokenizer may still read it, as it does a wide comma."""
+        category = unicodedata.category(character)
+        if character in _SPELLED_OTHERWISE or category in _PUNCTUATION:
+            return False
+        is_read = self._tokenizer.ids["<unk>"] not in self._tokenizer.encode(character)
+        return not is_read or category in _FLATTENED
 
     def _unwritable_stretches(self, source: str) -> list[tuple[str, str, str]]:
         """Each run of characters that the model cannot write, between the texts around it."""

@@ -76,6 +76,9 @@ class AttendArguments(NamedTuple):
     first_shown: int
     end_shown: int
     plus: Floats  # or null
+    focus: Floats  # or null; it gets each row's weight on the places that these columns bound
+    words_starts: NDArray[np.int32]
+    words_ends: NDArray[np.int32]
 
 
 @inline
@@ -151,6 +154,15 @@ def _sum_weights(a: AttendArguments, row: int, blocks: int, weights: Floats, y: 
         store(y, block * LANES, summed)
 
 
+@inline
+def _note_focus(a: AttendArguments, row: int, weights: Floats) -> None:
+    focus = np.float32(0)
+    for place in range(a.words_starts[row * FIELDS], a.words_ends[row * FIELDS]):
+        for head in range(a.heads):
+            focus += weights[(place // LANES * a.heads + head) * LANES + place % LANES]
+    a.focus[row] = focus / a.heads
+
+
 def attend_kernel(arguments: Any, part: int, parts: int) -> None:
     a: AttendArguments = arguments[0]
     sums = _floats(LANES * LANES)
@@ -172,6 +184,8 @@ def attend_kernel(arguments: Any, part: int, parts: int) -> None:
             for j in range(count - (blocks - 1) * LANES, LANES):
                 scores[((blocks - 1) * a.heads + head) * LANES + j] = -np.inf
             _softmax(advance(scores, head * LANES), blocks, a.heads * LANES)
+        if present(a.focus):
+            _note_focus(a, row, scores)
         y = advance(a.y, row * a.y_stride)
         if a.end_shown:
             _sum_weights(a, row, blocks, scores, y)

@@ -59,6 +59,7 @@ class _Pass:
         self.keys = np.zeros(max_keys, np.int32)
         self.tokens = np.zeros((max_rows, MAX_CANDIDATES), np.int32)
         self.scores = np.zeros((max_rows, MAX_CANDIDATES), np.float32)
+        self.focus = np.zeros(max_rows, np.float32)
         self._threads = threads
         self._calls = cache(self.tape.calls)
 
@@ -73,7 +74,11 @@ class _Pass:
         threads = self._threads.count
         parts = threads * (2 if threads > 1 and rows > _FEW_ROWS else 1)
         self._threads.replay(self._calls(), parts, meanwhile)
-        return Candidates(self.tokens[:rows, :count].tolist(), self.scores[:rows, :count].tolist())
+        return Candidates(
+            self.tokens[:rows, :count].tolist(),
+            self.scores[:rows, :count].tolist(),
+            self.focus[:rows].tolist(),
+        )
 
 
 class CpuOps:
@@ -177,10 +182,13 @@ class CpuOps:
         )
         self._pass.tape.record(attention.write_kv_kernel, arguments)
 
-    def attend(self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool) -> Buffer:
+    def attend(
+        self, x: Buffer, cache: Buffer, heads: Heads, *, source: bool, focus: bool = False
+    ) -> Buffer:
         y, side = self._floats(heads.width), "source" if source else "own"
+        noted = self._pass.focus if focus else _NULL
         return self._record_attention(
-            x, cache, heads, side, y, first_shown=0, end_shown=0, plus=_NULL
+            x, cache, heads, side, y, first_shown=0, end_shown=0, plus=_NULL, focus=noted
         )
 
     def attention_weights(
@@ -189,7 +197,7 @@ class CpuOps:
         y, before = self._floats(MAX_ALIGNED), plus.array if plus else _NULL
         first, end = (0, heads.count) if head is None else (head, head + 1)
         return self._record_attention(
-            x, cache, heads, "source", y, first_shown=first, end_shown=end, plus=before
+            x, cache, heads, "source", y, first_shown=first, end_shown=end, plus=before, focus=_NULL
         )
 
     def _record_attention(
@@ -217,6 +225,8 @@ class CpuOps:
             y=y.array,
             y_stride=y.stride,
             fetch=int(run.max_keys > run.max_rows),
+            words_starts=run.column("words_start"),
+            words_ends=run.column("words_end"),
             **mode,
         )
         run.tape.record(attention.attend_kernel, arguments)

@@ -15,9 +15,11 @@ def attend(
     window: tl.tensor,
     y: tl.tensor,
     scale: tl.tensor,
+    focus: tl.tensor,  # [rows, heads], for the weight on the source's own words; or None
     FIELDS: tl.constexpr,
     POSITION: tl.constexpr,  # these two are columns of the table; the count follows the start
     START: tl.constexpr,
+    WORDS: tl.constexpr,  # the column where those words start; their end follows it
     HEADS: tl.constexpr,
     SIZE: tl.constexpr,
     SPAN: tl.constexpr,  # SIZE, up to a power of two
@@ -33,6 +35,9 @@ def attend(
     query = tl.load(x + row * x_stride + columns, real, 0.0).to(tl.float32) * scale
     peak, mass = tl.full((), -1e30, tl.float32), tl.full((), 0.0, tl.float32)
     mixed = tl.zeros((SPAN,), tl.float32)
+    on_words = tl.full((), 0.0, tl.float32)
+    words_start = tl.load(table + row * FIELDS + WORDS)
+    words_end = tl.load(table + row * FIELDS + WORDS + 1)
     first = count * 0
     while first < count:
         places = first + tl.arange(0, BLOCK)
@@ -49,8 +54,13 @@ def attend(
         kept, weights = tl.exp(peak - higher), tl.exp(scores - higher)
         values = tl.load(cells + HEADS * SIZE, wanted, 0.0).to(tl.float32)
         mixed = mixed * kept + tl.sum(weights[:, None] * values, 0)
+        if focus is not None:
+            is_word = (places >= words_start) & (places < words_end)
+            on_words = on_words * kept + tl.sum(tl.where(is_word, weights, 0.0), 0)
         peak, mass = higher, mass * kept + tl.sum(weights, 0)
         first += BLOCK
+    if focus is not None:
+        tl.store(focus + row * HEADS + head, on_words / mass)
     tl.store(y + row * (HEADS * SIZE) + columns, (mixed / mass).to(y.dtype.element_ty), real)
 
 

@@ -1,7 +1,7 @@
 """torch's operations with fixed shapes, so that a whole pass is one graph.
 
 A pass is recorded for a few counts of rows, and padded up to the next. It costs the host one
-copy in, one launch, and for the decoder one copy out. All memory is taken at the start.
+copy in, one launch, and for the decoder two copies out. All memory is taken at the start.
 """
 
 from collections.abc import Callable
@@ -47,6 +47,8 @@ class _GraphPass:
         self.wanted, self.keys = inputs[:1], inputs[self._keys_start :]
         self.table = inputs[1 : self._keys_start].view(-1, _FIELDS)
         self.best = torch.zeros_like(self._results, device=device)
+        self._focus = runtime.host_buffer(max_rows, torch.float32)
+        self.focus = torch.zeros_like(self._focus, device=device)
         self._wait = runtime.mark()
 
     def __call__(self, inputs: Inputs, meanwhile: Callable[[], None] | None = None) -> Candidates:
@@ -61,14 +63,17 @@ class _GraphPass:
         self.replays[padded]()
         if wanted:
             self._results[:size].copy_(self.best[:size], non_blocking=True)
+            self._focus[:count].copy_(self.focus[:count], non_blocking=True)
         self._wait = self._runtime.mark()
         if meanwhile:
             meanwhile()
         if not wanted:
-            return Candidates([], [])
+            return Candidates([], [], [])
         self._wait()
         best = self._results.numpy()[:size].reshape(count, wanted, 2)
-        return Candidates(best[..., 0].astype(int).tolist(), best[..., 1].tolist())
+        return Candidates(
+            best[..., 0].astype(int).tolist(), best[..., 1].tolist(), self._focus[:count].tolist()
+        )
 
 
 class CudaOps(TorchOps):
@@ -83,24 +88,30 @@ class CudaOps(TorchOps):
         self._idle_slot = slots  # where padding writes
         return super().new_cache(slots + 1, heads).zero_()
 
-    def attend(self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool) -> Tensor:
+    def attend(
+        self, x: Tensor, cache: Tensor, heads: Heads, *, source: bool, focus: bool = False
+    ) -> Tensor:
         if not (run := self._recording):
-            return super().attend(x, cache, heads, source=source)
+            return super().attend(x, cache, heads, source=source, focus=focus)
         y = x.new_empty((len(x), heads.width), dtype=self._dtype)
+        by_head = x.new_empty((len(x), heads.count), dtype=torch.float32) if focus else None
         table = heads.relative_bias
         kernels.attend[len(x), heads.count](
             *(x, x.stride(0), cache, run.keys, run.table),
             *((None, 0) if table is None else (self._constant(table), (table.shape[1] + 1) // 2)),
-            *(y, float(heads.scale)),
+            *(y, float(heads.scale), by_head),
             FIELDS=_FIELDS,
             POSITION=Row._fields.index("position"),
             START=Row._fields.index("source_start" if source else "own_start"),
+            WORDS=Row._fields.index("words_start"),
             HEADS=heads.count,
             SIZE=heads.size,
             SPAN=triton.next_power_of_2(heads.size),
             BLOCK=_KEYS_AT_ONCE,
             num_warps=2,
         )
+        if by_head is not None:
+            torch.mean(by_head, 1, out=run.focus[: len(x)])
         return y
 
     def predict(self, x: Tensor, output: Linear, penalty: Floats) -> Tensor:
