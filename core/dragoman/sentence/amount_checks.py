@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dragoman.sentence.amounts import DIGIT, Amount, find_amounts, parts_of
-from dragoman.sentence.edits import Edit
+from dragoman.sentence.edits import Edit, apply_edits
 from dragoman.sentence.measures import distance_of, is_currency, unit_name
 from dragoman.sentence.notation import Notation, folded, notation
 
@@ -42,12 +42,15 @@ class AmountChecker:
     def faults(self, text: str) -> Faults:
         if not self._amounts:
             return Faults([], [])
-        strangers, unmatched, changed = find_amounts(text, self._to), [], []
+        found = find_amounts(text, self._to)
+        strangers, unmatched, changed = list(found), [], []
         for amount, match in self._pairs(strangers, text):
             if match is None:
                 unmatched.append(amount)
             elif _measures_differ(amount, match):
                 changed.append(amount)
+        if not unmatched:
+            return Faults([], list(map(self._rightly, changed)))
         _drop_regrouped(unmatched, strangers)
         _drop_regrouped(strangers, unmatched)
         unmatched = [
@@ -56,10 +59,11 @@ class AmountChecker:
         strangers = [
             each for each in strangers if not _is_month(each, text, self._source, self._from)
         ]
-        lost = []
+        # What is left may say a number in a form that is not taken for an amount, such as "third".
+        source, text, lost = _without(self._amounts, self._source), _without(found, text), []
         for amount in unmatched:
             if not amount.numeral:  # a language may well do without a word such as "two"
-                is_new = (not _is_said(each, self._source, self._from) for each in strangers)
+                is_new = (not _is_said(each, source, self._from) for each in strangers)
                 if any(is_new) and not _is_said(amount, text, self._to):
                     changed.append(amount)
             elif any(each.numeral for each in strangers):
@@ -225,6 +229,10 @@ def _drop_regrouped(joined: list[Amount], apart: list[Amount]) -> None:
         if len(parts) > 1 and not wanted:
             joined.remove(amount)
             apart[:] = [each for each in apart if each not in parts]
+
+
+def _without(amounts: Sequence[Amount], text: str) -> str:
+    return apply_edits(text, (Edit(each.start, each.end, " ") for each in amounts))[0]
 
 
 def _is_month(amount: Amount, own_text: str, text: str, language: str) -> bool:

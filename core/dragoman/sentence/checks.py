@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from dragoman.sentence.amount_checks import AmountChecker
 from dragoman.sentence.edits import Edit, Moves, apply_edits
-from dragoman.sentence.identification import other_language
+from dragoman.sentence.identification import is_word_of, other_language
 from dragoman.sentence.links import moved
 from dragoman.sentence.measures import measure_names
 from dragoman.sentence.notation import with_ascii_digits
 from dragoman.sentence.placeholders import CODE
-from dragoman.sentence.word_frequencies import preference
+from dragoman.sentence.word_frequencies import FOREIGN, preference
 from dragoman.sentence.words import TOKEN, WORD, is_unspaced, reading_length
 from dragoman.v1 import translation_pb2 as api
 
@@ -26,13 +26,14 @@ MISLEADING = frozenset({api.MARK_INVENTED, api.MARK_WRONG_LANGUAGE})
 
 # Letters and then digits, as in XR500. Digits that come first, as in 3rd or 5kg, are a number.
 _PART_NUMBER = re.compile(r"(?<![A-Za-z\d])[A-Za-z]+\d[A-Za-z\d]*")
+_ABBREVIATION, _LETTERS_IN_A_WORD = re.compile(r"\b[A-Z]{2,5}\b"), 8
 _SHORTEST_SHARE, _SHORTEST_JUDGED = 0.55, 40  # of the source's reading length
 _LONGEST_SHARE, _LONGEST_SLACK = 2.5, 20
 _ECHO_SHARE, _ECHO_WORDS = 0.7, 3
-_FOREIGN = 1.0  # a word is foreign to a language in which it is ten times rarer
 _QUOTE_PAIRS = {'"': '"', "“": "”", "„": "“", "«": "»", "「": "」"}
 _CLOSING_QUOTES = tuple(_QUOTE_PAIRS.values())
 _QUOTE = re.compile('["“”„«»「」]')
+_FEW_WORDS, _MOST_RIVALS, _STEM = 3, 4, 4
 _LONGEST_LOOP = 12  # words
 
 
@@ -47,8 +48,18 @@ class Verdict(NamedTuple):
 class TranslationChecker:
     """Compares translations with one source sentence, and marks those that look wrong."""
 
-    def __init__(self, source: str, languages: tuple[str, str], kept: Sequence[Edit] = ()) -> None:
-        """`kept` are stretches that must come through, besides amounts and part numbers."""
+    def __init__(
+        self,
+        source: str,
+        languages: tuple[str, str],
+        kept: Sequence[Edit] = (),
+        rivals: Sequence[str] = (),
+    ) -> None:
+        """`kept` are stretches that must come through, besides amounts and part numbers.
+
+        `rivals` are the other languages that the model writes, and may slip into.
+        """
+        self._rivals = rivals if len(rivals) <= _MOST_RIVALS else ()  # each takes a word list
         self._source = source
         self._languages = languages
         self._kept = kept
@@ -76,12 +87,11 @@ class TranslationChecker:
         is_judged = is_retry or self._length > _SHORTEST_JUDGED
         is_echo = not words or self._echoes(words)
         faults = {
-            api.MARK_UNFINISHED: length > _LONGEST_SHARE * self._length + _LONGEST_SLACK
-            or self._loops(words),
+            api.MARK_UNFINISHED: self._is_too_long(length) or self._loops(words),
             api.MARK_UNTRANSLATED: is_echo,
             api.MARK_INCOMPLETE: lost or (is_judged and length < _SHORTEST_SHARE * self._length),
             api.MARK_CHANGED_AMOUNT: changed,
-            api.MARK_WRONG_LANGUAGE: not is_echo and self._is_in_another_language(text),
+            api.MARK_WRONG_LANGUAGE: not is_echo and self._is_in_another_language(text, words),
         }
         return Verdict({mark for mark, found in faults.items() if found}, lost + changed)
 
@@ -96,6 +106,12 @@ class TranslationChecker:
             ):
                 lost.append(Edit(*match.span(), match[0]))
         return lost
+
+    def _is_too_long(self, length: float) -> bool:
+        """An abbreviation may rightly be spelled out."""
+        if (excess := length - _LONGEST_SHARE * self._length - _LONGEST_SLACK) <= 0:
+            return False
+        return excess > _LETTERS_IN_A_WORD * len("".join(_ABBREVIATION.findall(self._source)))
 
     def _loops(self, words: list[str]) -> bool:
         if len(set(words)) == len(words):
@@ -115,7 +131,8 @@ class TranslationChecker:
 
     def _echoes(self, words: list[str]) -> bool:
         """Names are rightly copied, and so are words that both languages have."""
-        plain = [word for word in WORD.findall(self._source) if word.isalpha() and word.islower()]
+        parts = (word.strip(".,;:!?()") for word in self._source.split())
+        plain = [word for word in parts if word.isalpha() and word.islower() and len(word) > 1]
         present = set(words)
         copied = [word for word in plain if word in present]
         if len(copied) >= max(_ECHO_WORDS, _ECHO_SHARE * len(plain)):
@@ -124,15 +141,21 @@ class TranslationChecker:
             copied = [word for word in self._words if word in present]
         elif not present <= set(self._words):
             return False
-        return any(preference(word, *self._languages) >= _FOREIGN for word in copied)
+        return any(preference(word, *self._languages) >= FOREIGN for word in copied)
 
-    def _is_in_another_language(self, text: str) -> bool:
-        """What was copied from the source, such as a name or a quotation, does not count."""
+    def _is_in_another_language(self, text: str, words: list[str]) -> bool:
+        """Names that were copied from the source do not count."""
         target = self._languages[1]
+        if len(words) <= _FEW_WORDS:  # too few for the detector, so each word is looked up
+            stems = {word[:_STEM] for word in self._words}
+            new = [word for word in words if word.isalpha() and word[:_STEM] not in stems]
+            if any(is_word_of(word, rival, target) for word in new for rival in self._rivals):
+                return True
+            return other_language(" ".join(new), target) is not None
         if not other_language(text, target):
             return False
-        copied = set(self._words)
-        written = " ".join(word for word in WORD.findall(text) if word.lower() not in copied)
+        names = {word for word in WORD.findall(self._source) if not word.islower()}
+        written = " ".join(word for word in WORD.findall(text) if word not in names)
         return other_language(written, target) is not None
 
 

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from babel import Locale, UnknownLocaleError
 from babel.numbers import format_currency, format_decimal, get_decimal_symbol, get_group_symbol
+from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
 from dragoman.base.languages import base_language, written_language
@@ -94,6 +95,11 @@ class Notation:
         """Whether a currency's name, and not only its symbol, stands before the number."""
         price = format_currency(7, "EUR", locale=self.locale or "en", format_type="name")
         return price[-1].isdigit()
+
+    @cached_property
+    def capitalizes_nouns(self) -> bool:
+        """As German does, which shows in its word for days."""
+        return format_unit(2, "duration-day", locale=self.locale or "en").istitle()
 
     @property
     def can_spell(self) -> bool:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from dragoman.base.languages import base_language
 from dragoman.sentence.words import is_unspaced
 
+FOREIGN = 1.0  # a word is foreign to a language in which it is ten times rarer
 UNLISTED = 2.5  # the lists end at a Zipf frequency of 3, which is once in a million words
 _LIST_NAMES = {"no": "nb", "tl": "fil", "hr": "sh", "bs": "sh"}
 

@@ -131,6 +131,8 @@ def _joined(document: str, tokens: list[Token]) -> list[Token]:
         if before.kind == "text" and (base := _BASE.search(text)):
             token = token._replace(start=before.end - len(base[0]))
             joined[-1:] = [before._replace(end=token.start)] if token.start > before.start else []
+        elif _is_script(token) and before.kind in ("text", "close") and text[-1:].strip():
+            token = token._replace(kind="mark", name="footnote")  # it follows its word
         is_after_script = token.kind == "text" and _is_script(before)
         if is_after_script and (rest := _FORMULA_END.match(document, token.start, token.end)):
             joined[-1], token = before._replace(end=rest.end()), token._replace(start=rest.end())

@@ -26,6 +26,7 @@ class Element:
     end: int
     closing: str = ""
     children: list["Element"] = field(default_factory=list)
+    trails: bool = False  # it is a mark that belongs to the word before it
 
 
 class Atom(NamedTuple):
@@ -128,6 +129,7 @@ def _elements(document: str, run: Sequence[Token], places: dict[int, int]) -> li
         elif token.kind in ("open", "mark"):
             place = places[token.start]
             element = Element(document[token.start : token.end], place, place)
+            element.trails = token.name == "footnote"
             unclosed[-1].children.append(element)
             unclosed += [element] if token.kind == "open" else []
     return unclosed[0].children

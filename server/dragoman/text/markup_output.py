@@ -117,7 +117,8 @@ class _Projection:
         latest = low
         for index, element in enumerate(elements):
             if index not in spans or spans[index][0] == spans[index][1]:  # these keep their order
-                point = min(max(self._point(element.start), latest), high)
+                point = self._after(element.start) if element.trails else self._point(element.start)
+                point = min(max(point, latest), high)
                 inside = bisect_right(claimed, (point, -1)) - 1
                 latest = max(point, claimed[inside][1]) if inside >= 0 else point
                 spans[index] = latest, latest
@@ -169,6 +170,13 @@ class _Projection:
         if ord(self._text[self._starts[word]]) >= FIRST_ATOM:  # which must not change its parent
             return _DECISIVE if inside else -_DECISIVE * len(self._words)
         return 1.0 if inside else -0.6
+
+    def _after(self, position: int) -> int:
+        """Where the match ends of the source word that ends here."""
+        last = bisect_right(self._by_origin, (position, 1 << 62)) - 1
+        if position >= self._content[1] or last < 0:
+            return self._point(position)
+        return self._words[self._by_origin[last][1]][1]
 
     def _point(self, position: int) -> int:
         """Where a place in the source lies in the translation: before the next word's match."""

@@ -89,7 +89,7 @@ class NeuralEngine:
         self._restorer = CharacterRestorer(family.tokenizer)
         # A recurrent layer takes drafted tokens one at a time, and so gains nothing by them.
         self._drafters = {} if layers.is_recurrent else {"": WordDrafter(family.tokenizer, None)}
-        targets = {code for _, codes in directions for code in codes}
+        self._targets = targets = {code for _, codes in directions for code in codes}
         if len(targets) <= _LANGUAGES_PRELOADED:
             self._preload(targets)
         self.margin = math.inf if device.precision == "float32" else _MARGIN
@@ -124,8 +124,9 @@ class NeuralEngine:
         prompter, normal = self.prompter(*languages), self._calibrations[languages]
         align = partial(self.align, prompter) if job.task == TASK_ALIGN else None
         drafter = self._drafters.get(job.target_language_code, self._drafters.get(""))
+        rivals = sorted(self._targets - {job.target_language_code})
         translation = SentenceTranslator(
-            job, prompter, normal, self._restorer, align, drafter, self.margin
+            job, prompter, normal, self._restorer, align, drafter, self.margin, rivals
         )
         hypotheses, marks, _ = yield from translation.run()
         return Reply(

@@ -22,7 +22,7 @@ from dragoman.sentence.notation import notation
 from dragoman.sentence.word_frequencies import zipf_frequencies
 from dragoman.sentence.words import is_unspaced
 
-_LEAST_SHARE = 0.6  # of the normal focus; a hypothesis with less is taken to be invented
+_LEAST_SHARE = 0.65  # of the normal focus; a hypothesis with less is taken to be invented
 _PROBE_WORDS = 1, 2, 4, 8, 14
 _PROBES = 8  # of each length
 _COMMON_WORDS = 2000

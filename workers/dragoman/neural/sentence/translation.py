@@ -91,6 +91,7 @@ class SentenceTranslator:
     align: Callable[[str, api.Hypothesis], api.Hypothesis] | None
     drafter: Drafter | None
     margin: float
+    rivals: Sequence[str]  # the other languages that the model writes
     source_tokens: int = 0
     target_tokens: int = 0
 
@@ -126,9 +127,11 @@ class SentenceTranslator:
         """
         if not any(map(str.isalpha, text)):
             return Checked([api.Hypothesis(text=text)], set())
-        wording = from_title_case(text, self.prompter.is_ordinary_word)
         languages = self.job.source_language_code, self.job.target_language_code
-        checker = TranslationChecker(wording, languages, self.restorer.unwritable_words(text))
+        wording = from_title_case(text, languages, self.prompter.is_ordinary_word)
+        checker = TranslationChecker(
+            wording, languages, self.restorer.unwritable_words(text), self.rivals
+        )
         attempt: _Attempt | None = _Attempt(wording)
         tries: list[Checked] = []
         while attempt and len(tries) < _MOST_TRIES:
