@@ -36,6 +36,7 @@ class Mark(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MARK_INVENTED: _ClassVar[Mark]
     MARK_WRONG_LANGUAGE: _ClassVar[Mark]
     MARK_CHANGED_AMOUNT: _ClassVar[Mark]
+    MARK_FRAGMENTED: _ClassVar[Mark]
 
 class Scoring(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -66,6 +67,7 @@ MARK_INCOMPLETE: Mark
 MARK_INVENTED: Mark
 MARK_WRONG_LANGUAGE: Mark
 MARK_CHANGED_AMOUNT: Mark
+MARK_FRAGMENTED: Mark
 SCORING_UNSPECIFIED: Scoring
 SCORING_PER_TOKEN: Scoring
 SCORING_PER_SENTENCE: Scoring

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -84,10 +84,10 @@ class AmountChecker:
         wanted = {}
         for amount in self._amounts:
             if len(amount.runs) > 1 and (written := self._written(amount)) != amount.numeral:
-                wanted[tuple(amount.runs)] = written
+                wanted[_digits(amount)] = written
         edits, style = [], notation(self._to)
         for amount in find_amounts(text, self._to, in_words=False) if wanted else ():
-            written = wanted.get(tuple(amount.runs))
+            written = wanted.get(_digits(amount)) if len(amount.runs) > 1 else None
             if written and parts_of(amount.numeral, style) != parts_of(written, style):
                 edits.append(Edit(amount.start, amount.start + len(amount.numeral), written))
         return edits
@@ -95,16 +95,16 @@ class AmountChecker:
     def _pairs(self, free: list[Amount], text: str) -> list[tuple[Amount, Amount | None]]:
         """Takes each amount's counterpart out of `free`. Those that agree in measure go first."""
         pairs: dict[Amount, Amount] = {}
-        for agree in (
-            lambda a, b: _is_equal(a, b) and bool(a.measures & b.measures),
-            lambda a, b: _is_equal(a, b) and bool(a.measures) == bool(b.measures),
-            _is_equal,
-            lambda a, b: self._is_restated(a, b, text),
-        ):
-            for amount in self._amounts:
-                if amount not in pairs and (
-                    match := next((b for b in free if agree(amount, b)), None)
-                ):
+        measured = [each for each in self._amounts if each.measures]
+        rounds: list[tuple[list[Amount], Callable[[Amount, Amount], bool]]] = [
+            (measured, lambda a, b: bool(a.measures & b.measures) and _is_equal(a, b)),
+            (self._amounts, lambda a, b: bool(a.measures) == bool(b.measures) and _is_equal(a, b)),
+            (self._amounts, _is_equal),
+            (self._amounts, lambda a, b: self._is_restated(a, b, text)),
+        ]
+        for amounts, agree in rounds:
+            for amount in (each for each in amounts if each not in pairs):
+                if match := next((other for other in free if agree(amount, other)), None):
                     pairs[amount] = match
                     free.remove(match)
         return [(amount, pairs.get(amount)) for amount in self._amounts]
@@ -229,6 +229,12 @@ def _drop_regrouped(joined: list[Amount], apart: list[Amount]) -> None:
         if len(parts) > 1 and not wanted:
             joined.remove(amount)
             apart[:] = [each for each in apart if each not in parts]
+
+
+def _digits(amount: Amount) -> tuple[str, int]:
+    """Its digits, and how many of them follow the last separator."""
+    runs = re.findall(r"\d+", amount.numeral)
+    return "".join(runs), len(runs[-1])
 
 
 def _without(amounts: Sequence[Amount], text: str) -> str:

@@ -34,6 +34,8 @@ _QUOTE_PAIRS = {'"': '"', "“": "”", "„": "“", "«": "»", "「": "」"}
 _CLOSING_QUOTES = tuple(_QUOTE_PAIRS.values())
 _QUOTE = re.compile('["“”„«»「」]')
 _FEW_WORDS, _MOST_RIVALS, _STEM = 3, 4, 4
+_BRACKET, _LONGEST_PHRASE = re.compile(r"[(（\[]"), 8  # words
+_REMARK = re.compile(r"(?<=\S) ?[(（][^()（）\d]{1,40}[)）](?=[.!?]?$)")
 _LONGEST_LOOP = 12  # words
 
 
@@ -68,10 +70,19 @@ class TranslationChecker:
         self._length = reading_length(source)
 
     def mended(self, hypothesis: api.Hypothesis) -> api.Hypothesis:
-        """With numbers written as the target language writes them, and a last quotation closed."""
+        """With numbers written as the target language writes them, and a last quotation closed.
+
+        A remark in brackets that a model adds to a phrase, such as "(in English)", is taken off.
+        """
         text = hypothesis.text
         edits = self._amounts.respellings(text)
-        if self._source.endswith(_CLOSING_QUOTES) and (quote := _unclosed_quote(text)):
+        is_phrase = len(self._words) <= _LONGEST_PHRASE and not _BRACKET.search(self._source)
+        if is_phrase and (remark := _REMARK.search(text)):
+            edits = [
+                *(each for each in edits if each.end <= remark.start()),
+                Edit(*remark.span(), ""),
+            ]
+        elif self._source.endswith(_CLOSING_QUOTES) and (quote := _unclosed_quote(text)):
             is_balanced = len(_QUOTE.findall(self._source)) % 2 == 0
             edits += [Edit(len(text), len(text), quote)] if is_balanced else []
         if not edits:

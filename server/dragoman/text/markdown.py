@@ -32,7 +32,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _TAG_NAME = re.compile(r"<(/?)([a-zA-Z][\w-]*)")
 # GitHub's check boxes, alerts and footnotes, which CommonMark reads as text.
 _LABEL = re.compile(r"\[[ xX]\](?= )|\[![A-Za-z]{1,20}\]|\[\^[^\]\s]{1,50}\]:")
-_FOOTNOTE = re.compile(r"\[\^[^\]\s]{1,50}\]|\{#[\w-]{1,100}\}")
+_FOOTNOTE = re.compile(r"\[\^[^\]\s]{1,50}\]|\{#[\w-]{1,100}\}")  # or a heading's id
 _ATOMS = frozenset({"code_inline", "image"})
 _LONGEST_INLINE = 1 << 14  # characters that are parsed at once, which bounds the parser's time
 
@@ -176,7 +176,8 @@ def _kind_and_name(parsed: Parsed, start: int, end: int) -> tuple[str, int, int,
 def _with_footnotes(content: str, text: Token) -> Iterator[Token]:
     start = text.start
     for match in _FOOTNOTE.finditer(content, text.start, text.end):
-        yield from [Token("text", start, match.start()), Token("atom", *match.span())]
+        yield Token("text", start, match.start())
+        yield Token("mark" if match[0][0] == "[" else "break", *match.span(), "footnote")
         start = match.end()
     yield Token("text", start, text.end)
 

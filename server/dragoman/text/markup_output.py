@@ -28,7 +28,7 @@ class Rendered(NamedTuple):
 
     text: str
     moves: Moves  # from the plain translation
-    is_faithful: bool  # no element is left empty, or with words that are not linked to its own
+    is_faithful: bool  # no element that had words is left without any
 
 
 def render(
@@ -110,9 +110,10 @@ class _Projection:
     def place(self, elements: Sequence[Element], low: int, high: int) -> Iterator[_Insertion]:
         """Siblings, within [low, high) of the translation, in the order in which to write them."""
         taken: set[int] = set()
-        spans = {
-            i: self._span(e, low, high, taken) for i, e in enumerate(elements) if self._has_words(e)
-        }
+        worded = [index for index, element in enumerate(elements) if self._has_words(element)]
+        # An element with no links chooses last, so that it takes no word from one that has some.
+        worded.sort(key=lambda index: not self._linked_words(elements[index]))
+        spans = {index: self._span(elements[index], low, high, taken) for index in worded}
         claimed = sorted(span for span in spans.values() if span[0] < span[1])
         latest = low
         for index, element in enumerate(elements):
@@ -134,18 +135,20 @@ class _Projection:
     def _has_letters(self, element: Element) -> bool:
         return any(map(str.isalpha, self._source[element.start : element.end]))
 
+    def _linked_words(self, element: Element) -> list[int]:
+        ends = (
+            bisect_right(self._by_origin, (each, 1 << 62)) for each in (element.start, element.end)
+        )
+        return [word for _, word in self._by_origin[slice(*ends)]]
+
     def _span(self, element: Element, low: int, high: int, taken: set[int]) -> tuple[int, int]:
         """The run of free words with the most links into the element, less those elsewhere."""
         first, stop = bisect_left(self._starts, low), bisect_left(self._starts, high)
         if element.start <= self._content[0] and element.end >= self._content[1] and first < stop:
             return self._starts[first], self._words[stop - 1][1]
         checkpoint()
-        ends = (
-            bisect_right(self._by_origin, (each, 1 << 62)) for each in (element.start, element.end)
-        )
-        near = [word for _, word in self._by_origin[slice(*ends)] if first <= word < stop]
+        near = [word for word in self._linked_words(element) if first <= word < stop]
         if not near:  # take the word at its place
-            self.is_faithful &= not self._has_letters(element)
             near = [
                 min(max(bisect_left(self._starts, self._point(element.start)), first), stop - 1)
             ]

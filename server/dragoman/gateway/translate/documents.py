@@ -57,6 +57,7 @@ class Document:
         self._page = read_page(text, format)
         self._blocks = self._page.blocks() if self._page else []
         self._unfaithful: set[int] = set()  # blocks whose tags could not be placed
+        self._is_fragmented = False
         self._spoken: dict[str, str] = {}  # the language of each sentence
         texts = {each.text for each in self._page.attributes} if self._page else set()
         self._attributes = {each: self._lay_out(" ".join(each.split())) for each in sorted(texts)}
@@ -68,7 +69,7 @@ class Document:
 
     @property
     def has_misplaced_tags(self) -> bool:
-        """Whether the last result left an element empty, or with another's words."""
+        """Whether the last result left an element without words, as when two became one word."""
         return bool(self._unfaithful)
 
     def split_at_misplaced_tags(self) -> None:
@@ -87,7 +88,7 @@ class Document:
             else:
                 parts.append((block, layout))
         self._blocks, self._layouts = [each for each, _ in parts], [each for _, each in parts]
-        self._unfaithful = set()
+        self._unfaithful, self._is_fragmented = set(), True
         self._sort_sentences()
 
     def result(
@@ -157,8 +158,8 @@ class Document:
         if self._page is None:
             return parts[0]
         rendered = [self._rendered(index, each) for index, each in enumerate(parts)]
-        if self._unfaithful:
-            marks.add(api.MARK_INCOMPLETE)
+        if self._is_fragmented:
+            marks.add(api.MARK_FRAGMENTED)
         ends, starts = (
             [0, *(each.end for each in self._blocks)],
             [each.start for each in self._blocks],

@@ -38,6 +38,7 @@ _FEWEST_WORDS_TO_HALVE = 6
 # this stopped t5-small from answering hotel reviews with ones that it had learned by heart.
 ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
 _ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED, *MISLEADING}
+_SURER = 3  # times less loss for each token
 _MOST_TRIES = 4  # of the whole text
 # How bad each fault is, for choosing among tries that all have some. Any other counts 1.
 _GRAVITY = dict.fromkeys(MISLEADING, 16) | {
@@ -51,7 +52,7 @@ _GRAVITY = dict.fromkeys(MISLEADING, 16) | {
 class _Attempt(NamedTuple):
     """One way to put a text to the model."""
 
-    wording: str  # the text, perhaps in another case
+    text: str
     hidden: Sequence[Edit] = ()
     is_retry: bool = False
     anchored: bool = False
@@ -115,10 +116,36 @@ class SentenceTranslator:
         return Checked(joined, set().union(*(each.marks for each in results)))
 
     def _aligned(self, text: str) -> Steps[Checked]:
-        hypotheses, marks, _ = yield from self._checked(text)
+        hypotheses, marks, _ = yield from self._in_its_best_case(text)
         if self.align:
             hypotheses = [self.align(text, each) for each in hypotheses]
         return Checked(hypotheses, marks)
+
+    def _in_its_best_case(self, text: str) -> Steps[Checked]:
+        """A title is read in ordinary case, unless the model knows it as a name.
+
+        That shows in its being far surer of the translation that it makes from the title as it is.
+        """
+        lowered = from_title_case(text, self._languages, self.prompter.is_ordinary_word)
+        if lowered == text:
+            return (yield from self._checked(text))
+        as_name, as_words = yield from in_parallel(
+            [self._try(self._checker(text), _Attempt(text)), self._checked(lowered)]
+        )
+        is_surer = _SURER * as_name.hypotheses[0].score > as_words.hypotheses[0].score
+        if not as_name.marks and (is_surer):
+            return as_name
+        for hypothesis in as_words.hypotheses:
+            hypothesis.text = with_own_case(hypothesis.text, text, lowered)
+        return as_words
+
+    @property
+    def _languages(self) -> tuple[str, str]:
+        return self.job.source_language_code, self.job.target_language_code
+
+    def _checker(self, text: str) -> TranslationChecker:
+        kept = self.restorer.unwritable_words(text)
+        return TranslationChecker(text, self._languages, kept, self.rivals)
 
     def _checked(self, text: str, may_halve: bool = True) -> Steps[Checked]:
         """Translates the text, and while a check fails, translates it again in another way.
@@ -127,21 +154,17 @@ class SentenceTranslator:
         """
         if not any(map(str.isalpha, text)):
             return Checked([api.Hypothesis(text=text)], set())
-        languages = self.job.source_language_code, self.job.target_language_code
-        wording = from_title_case(text, languages, self.prompter.is_ordinary_word)
-        checker = TranslationChecker(
-            wording, languages, self.restorer.unwritable_words(text), self.rivals
-        )
-        attempt: _Attempt | None = _Attempt(wording)
+        checker = self._checker(text)
+        attempt: _Attempt | None = _Attempt(text)
         tries: list[Checked] = []
         while attempt and len(tries) < _MOST_TRIES:
             tries.append((yield from self._try(checker, attempt)))
             attempt = _next_attempt(attempt, tries[-1])
         is_long = len(text.split()) >= _FEWEST_WORDS_TO_HALVE
         if may_halve and is_long and tries[-1].marks - {api.MARK_UNKNOWN_CHARACTER}:
-            halves = split_to_fit(wording, lambda part: part != wording)
+            halves = split_to_fit(text, lambda part: part != text)
             joined = yield from self._in_parts(
-                wording, halves, partial(self._checked, may_halve=False)
+                text, halves, partial(self._checked, may_halve=False)
             )
             # Halves may each be too short to check, so they are checked as a whole too.
             marks, missing = checker.check(joined.hypotheses[0].text, is_retry=True)
@@ -149,13 +172,11 @@ class SentenceTranslator:
         best = min(tries, key=lambda each: _badness(each, text))
         if misleading := best.marks & MISLEADING:
             return Checked([api.Hypothesis(text=text)], {api.MARK_UNTRANSLATED, *misleading})
-        for hypothesis in best.hypotheses:
-            hypothesis.text = with_own_case(hypothesis.text, text, wording)
         return best
 
     def _try(self, checker: TranslationChecker, attempt: _Attempt) -> Steps[Checked]:
         """The hypotheses with no fault, or else the best one."""
-        text = attempt.wording
+        text = attempt.text
         masked, lead_in = mask(text, attempt.hidden), self.prompter.is_task_prefix(text)
         shown = masked.text.removesuffix(":") if lead_in else masked.text
         if len(self.prompter.encode(ANCHOR + shown if attempt.anchored else shown)) > min(
