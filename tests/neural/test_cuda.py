@@ -35,6 +35,13 @@ def test_the_kernels_and_padded_passes_match_float32_when_interpreted(tiny):
 
 
 @needs_triton
+def test_the_kernel_reports_the_focus_when_interpreted(tiny):
+    assert probe("interpret_focus", tiny("t5"), TRITON_INTERPRET="1") == pytest.approx(
+        [0], abs=1e-4
+    )
+
+
+@needs_triton
 def test_the_kernels_compile_for_a_card(tmp_path):
     sizes = probe("compile_for_hopper", TRITON_CACHE_DIR=str(tmp_path))
     assert [size > 1000 for size in sizes] == [True] * 3

@@ -32,6 +32,15 @@ def interpret(*folders):
         print(error_against_float32(Path(folder), ops=tried, length=6, wanted=3))
 
 
+def interpret_focus(folder):
+    from dragoman.neural.loading.families import load_family, open_checkpoint
+    from support.focus_probe import focus_error
+
+    ops._KEYS_AT_ONCE = 4
+    architecture = load_family(open_checkpoint(Path(folder))).architecture
+    print(focus_error(architecture, ops.CudaOps("cpu", "float32", 1, HostRuntime())))
+
+
 def compile_for_hopper():
     def build(kernel, constants, **types):
         signature = {name: types.get(name, "constexpr") for name in kernel.arg_names}

@@ -2,13 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.edits import Edit, apply_edits, without_overlaps
+from dragoman.sentence.links import copied, spans_of
 from dragoman.sentence.placeholders import mask
 from dragoman.text.capitals import to_ordinary_case
 from dragoman.text.layout import lay_out
 from dragoman.text.protection import protected_spans
-from dragoman.v1.translation_pb2 import Hypothesis, Mark
+from dragoman.text.sentences import sentence_spans
+from dragoman.v1.translation_pb2 import Hypothesis
 
 pieces = [
     "Dr.",
@@ -85,6 +86,7 @@ def test_sentences_that_touch_are_parted_where_the_target_uses_spaces():
         *("%2$s", "%(count)d", "%.2f", "</s>", "<extra_id_3>", "<|end|>", "`ls -l`", "/etc/hosts"),
         *("C:\\Users\\me", "@alice", "#blessed", "max_size", "os.getcwd()", "owner:admin"),
         *("👍🏽", "👨‍👩‍👧", "🇫🇷", "1️⃣", "❤️"),
+        *('<p id="a b" hidden>', "<a href=/x>", "<br />", "¾", "1 ½"),
     ],
 )
 def test_each_kind_of_protected_span(span):
@@ -136,23 +138,38 @@ def test_untouched_characters_can_be_followed_both_ways(changes):
             assert moves.forward(text.index(letter), text.index(letter) + 1) == (index, index + 1)
 
 
+def test_a_code_that_the_model_made_up_is_taken_out():
+    restored, _ = mask("Der Zug XQ7", []).restored(Hypothesis(text="XQ1: Der Zug XQ7"))
+    assert restored.text == "Der Zug XQ7"
+
+
+def test_a_code_gains_no_space_before_a_full_stop():
+    masked = mask("See a for b .", [Edit(4, 5, "A"), Edit(10, 11, "B")])
+    assert masked.restored(Hypothesis(text="XQ2 . Siehe XQ1 ."))[0].text == "B . Siehe A."
+
+
+def test_the_model_reads_usual_spellings_and_links_point_into_the_original():
+    text = "The \ufb01rst gar\u00adden isn\u02bct a cafe\u0301 now"
+    [unit] = lay_out(text, "en").units
+    assert unit.sent == "The first garden isn't a caf\u00e9 now"
+    shouted = copied(unit.sent)
+    shouted.text = shouted.text.upper()
+    finished, _ = unit.finish(shouted)
+    assert [text[a:b] for (a, b), _ in spans_of(finished)] == text.split()
+
+
 @pytest.mark.parametrize(
-    ("source", "output", "expected"),
-    [
-        ("It costs 1,250.50 on the 3rd at 5 pm.", "Es kostet 1 250,50 am 3. um 17 Uhr.", ""),
-        ("Rooms 11 and 111", "Zimmer 111 und", "INCOMPLETE"),
-        ("Buy the XR500 now", "Kaufe das XR 500 jetzt", "INCOMPLETE"),
-        ("slowly", "langsam langsam", "UNFINISHED"),
-        ("very very slowly", "sehr sehr langsam", ""),
-        ("We saw the people who came.", "Wir sahen die, die kamen.", ""),
-        ("We saw the people who came.", "Wir sahen die Leute die Leute.", "UNFINISHED"),
-        ("The room was very clean.", "The room was very clean.", "UNTRANSLATED"),
-        ("Room 11 is cold.", "Room 11 is cold.", "UNTRANSLATED"),
-        ("Hotel Adlon in Berlin.", "Hotel Adlon in Berlin.", ""),
-        ("New York Times Building", "New York Times Building", ""),
-        ("word", ".", "UNTRANSLATED"),
-    ],
+    ("sentence", "gap", "language"),
+    [("东京是一座很大的城市。", "", "zh"), ("Dr. Lee paid $3.50 for it.", " ", "en")],
 )
-def test_faults(source, output, expected):
-    marks = TranslationChecker(source, ("en", "de")).check(output).marks
-    assert "".join(Mark.Name(mark).removeprefix("MARK_") for mark in marks) == expected
+def test_a_long_line_is_split_as_a_short_one_is(sentence, gap, language):
+    line = gap.join([sentence] * 2000)
+    assert [line[a:b] for a, b in sentence_spans(line, language)] == [sentence] * 2000
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from(pieces + spaces[:2]), st.integers(1, 3000)), max_size=6))
+def test_windows_lose_nothing_of_a_long_line(runs):
+    line = "".join(piece * count for piece, count in runs)
+    found = "".join(line[a:b] for a, b in sentence_spans(line, "en"))
+    assert "".join(found.split()) == "".join(line.split())

@@ -43,8 +43,10 @@ class AmountChecker:
         if not self._amounts:
             return Faults([], [])
         found = find_amounts(text, self._to)
-        strangers, unmatched, changed = list(found), [], []
-        for amount, match in self._pairs(strangers, text):
+        ours = [each for each in self._amounts if not _is_month(each, self._source, text, self._to)]
+        strangers = [each for each in found if not _is_month(each, text, self._source, self._from)]
+        unmatched, changed = [], []
+        for amount, match in self._pairs(ours, strangers, text):
             if match is None:
                 unmatched.append(amount)
             elif _measures_differ(amount, match):
@@ -53,12 +55,6 @@ class AmountChecker:
             return Faults([], list(map(self._rightly, changed)))
         _drop_regrouped(unmatched, strangers)
         _drop_regrouped(strangers, unmatched)
-        unmatched = [
-            each for each in unmatched if not _is_month(each, self._source, text, self._to)
-        ]
-        strangers = [
-            each for each in strangers if not _is_month(each, text, self._source, self._from)
-        ]
         # What is left may say a number in a form that is not taken for an amount, such as "third".
         source, text, lost = _without(self._amounts, self._source), _without(found, text), []
         for amount in unmatched:
@@ -87,27 +83,29 @@ class AmountChecker:
                 wanted[_digits(amount)] = written
         edits, style = [], notation(self._to)
         for amount in find_amounts(text, self._to, in_words=False) if wanted else ():
-            written = wanted.get(_digits(amount)) if len(amount.runs) > 1 else None
+            written = wanted.get(_digits(amount), "") if len(amount.runs) > 1 else ""
             if written and parts_of(amount.numeral, style) != parts_of(written, style):
                 edits.append(Edit(amount.start, amount.start + len(amount.numeral), written))
         return edits
 
-    def _pairs(self, free: list[Amount], text: str) -> list[tuple[Amount, Amount | None]]:
+    def _pairs(
+        self, ours: list[Amount], free: list[Amount], text: str
+    ) -> list[tuple[Amount, Amount | None]]:
         """Takes each amount's counterpart out of `free`. Those that agree in measure go first."""
         pairs: dict[Amount, Amount] = {}
-        measured = [each for each in self._amounts if each.measures]
+        measured = [each for each in ours if each.measures]
         rounds: list[tuple[list[Amount], Callable[[Amount, Amount], bool]]] = [
             (measured, lambda a, b: bool(a.measures & b.measures) and _is_equal(a, b)),
-            (self._amounts, lambda a, b: bool(a.measures) == bool(b.measures) and _is_equal(a, b)),
-            (self._amounts, _is_equal),
-            (self._amounts, lambda a, b: self._is_restated(a, b, text)),
+            (ours, lambda a, b: bool(a.measures) == bool(b.measures) and _is_equal(a, b)),
+            (ours, _is_equal),
+            (ours, lambda a, b: self._is_restated(a, b, text)),
         ]
         for amounts, agree in rounds:
             for amount in (each for each in amounts if each not in pairs):
                 if match := next((other for other in free if agree(amount, other)), None):
                     pairs[amount] = match
                     free.remove(match)
-        return [(amount, pairs.get(amount)) for amount in self._amounts]
+        return [(amount, pairs.get(amount)) for amount in ours]
 
     def _is_restated(self, ours: Amount, theirs: Amount, text: str) -> bool:
         """Whether two different numbers say the same thing."""

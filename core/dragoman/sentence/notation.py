@@ -130,7 +130,7 @@ class Notation:
     @cached_property
     def scales(self) -> Names[int]:
         """Words such as million, lakh and 万."""
-        scales = {}
+        scales: dict[str, int] = {}
         for power in _POWERS:
             for word in self.spellings(2 * power, ordinals=False):
                 for two in self.spellings(2, ordinals=False):

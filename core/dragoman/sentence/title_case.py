@@ -29,13 +29,13 @@ def from_title_case(
         return text
     if notation(languages[0]).capitalizes_nouns:
         return text
-    characters, listed = list(text), zipf_frequencies(languages[0])
+    characters, lists = list(text), [zipf_frequencies(each) for each in languages]
     for index, match in enumerate(each for each in WORD.finditer(text) if each[0].isalpha()):
         word = match[0]
         if len(word) < 2 or not word.istitle() or len(word.lower()) != len(word):
             continue
         leaning = preference(word, *languages)
-        is_unclear = leaning >= _LEANS or not leaning or word.lower() not in listed
+        is_unclear = leaning >= _LEANS or any(word.lower() not in each for each in lists)
         if leaning >= FOREIGN or (index and is_unclear and is_ordinary(word)):
             characters[match.start()] = word[0].lower()
     return "".join(characters)

@@ -57,7 +57,7 @@ class MarkdownPage:
         before = ""
         for block in _parser().parse(document[start:], self._environment):
             if block.map and block.type == "html_block":
-                self._add_html(*(self._lines[line] for line in block.map), is_block=True)
+                self._add_html(self._lines[block.map[0]], self._lines[block.map[1]], is_block=True)
             elif block.map and block.type == "inline":
                 is_cell = before in ("td_open", "th_open")
                 content = block.content.replace("|", "\\|") if is_cell else block.content

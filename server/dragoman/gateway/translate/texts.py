@@ -87,7 +87,7 @@ class TextTranslator:
             plan = plan.aligned()
         resolved, results = await self._answer(plan, wanted, documents, call, resolve)
         if any(each.has_misplaced_tags for each in documents):
-            await run_by_size(size, lambda: [each.split_at_misplaced_tags() for each in documents])
+            await run_by_size(size, lambda: _split_at_misplaced_tags(documents))
             again, results = await self._answer(plan, wanted, documents, call, resolve)
             for result in results:
                 if resolved.usage.misses and result.HasField("translation"):
@@ -188,3 +188,8 @@ class TextTranslator:
         for observe in self.observers:
             observe(plan, resolved)
         return tally
+
+
+def _split_at_misplaced_tags(documents: Sequence[Document]) -> None:
+    for document in documents:
+        document.split_at_misplaced_tags()
