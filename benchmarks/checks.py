@@ -1,18 +1,24 @@
-"""How often the checks flag people's own translations, and how much seeded damage they catch."""
+"""The checks: how often they flag people's translations, what they catch, and what they cost."""
 
 import argparse
 import random
 import re
+import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from babel.numbers import format_currency
 from babel.units import format_unit
 
 from benchmarks.isolation import print_table
+from benchmarks.translators import Dragoman
+from dragoman.cli.connection import connect
 from dragoman.files.lines import read_lines
+from dragoman.neural.sentence import translation
 from dragoman.sentence.checks import TranslationChecker
-from dragoman.v1.translation_pb2 import Mark
+from dragoman.v1.translation_pb2 import Hypothesis, Mark
 
 _NUMBER = re.compile("[0-9]+")
 _UNITS = [
@@ -101,12 +107,54 @@ def damage(arguments):
     print_table(["damage", "tried", "caught", "share"], rows)
 
 
+def reviews(arguments):
+    """Prints what became of the reviews that t5-small answered from memory, to be read."""
+    rows = [line.split("\t") for line in read_lines(arguments.data / "reviews/dev.tsv")][1:]
+    with connect(None, None, "google-t5/t5-small") as client:
+        results = client.translate([row[0] for row in rows], source="en", target="de")
+    for (text, before, invented), result in zip(rows, results, strict=True):
+        if invented == "1" or result.marks or result.text != before:
+            print(invented, text, result.text, *result.marks, sep="\t")
+
+
+def cost(arguments):
+    """CPU time, greedy and on one thread, against the same searches with no check or retry."""
+    rows = []
+    for model, target in ("google-t5/t5-small", "de"), (arguments.data / "firefox/en-pt", "pt"):
+        translator = Dragoman(model, threads=1)
+        texts = list(read_lines(arguments.data / "wmt/newstest2014.en-de.en"))[: arguments.size]
+        checked = partial(translator.translate, beam=1, target=target)
+        runs = [partial(_unchecked, checked), checked]
+        seconds = [0.0, 0.0]
+        for start in [0, *range(0, len(texts), 250)]:  # in turns, after one turn to warm up
+            seconds = seconds if start else [0.0, 0.0]
+            for index, run in enumerate(runs):
+                started = time.process_time()
+                run(texts[start : start + 250])
+                seconds[index] += time.process_time() - started
+        each = [f"{1000 * total / len(texts):.2f}" for total in seconds]
+        rows.append([Path(model).name, *each, f"{seconds[1] / seconds[0] - 1:.1%}"])
+    print_table(["milliseconds a sentence", "unchecked", "checked", "cost"], rows)
+
+
+def _unchecked(translate, texts):
+    def search_once(self, text):
+        yield [sentence := self._search_for(text, translation._Attempt(text))]
+        output = self.prompter.tokenizer.decode(sentence.search.finished[0].tokens)
+        return translation.Checked([Hypothesis(text=output)], set())
+
+    with patch.object(translation.SentenceTranslator, "_in_its_best_case", search_once):
+        return translate(texts)
+
+
 def main():
-    parts = {part.__name__: part for part in (false_alarms, damage)}
+    parts = {part.__name__: part for part in (false_alarms, damage, reviews, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--size", type=int, default=300, help="sentences for each direction")
+    parser.add_argument(
+        "--size", type=int, default=300, help="sentences for each direction or model"
+    )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for part in arguments.parts:

@@ -11,11 +11,13 @@ from dragoman.sentence.amounts import DIGIT, Amount, find_amounts, parts_of
 from dragoman.sentence.edits import Edit, apply_edits
 from dragoman.sentence.measures import distance_of, is_currency, unit_name
 from dragoman.sentence.notation import Notation, folded, notation
+from dragoman.sentence.words import TOKEN
 
 _HALF_DAY = re.compile(r"(?:[:.]\d\d)?\s?(?:[ap]\.?\s?m\b|o'clock)|:\d\d", re.IGNORECASE)
 _NUMBERED_MONTH = re.compile(r"# ?[月월]|(?i:tháng) #|\d[./-]#[./-]\d|(?<!\d)#/\d\d?/\d")
 _ROMAN = re.compile(r"\b(?=[IVX])(X{0,2})(IX|IV|V?I{0,3})(?![A-Z])")
 _ROMAN_UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+_WITH_PREFIXES = "\u0590"  # from Hebrew on, scripts join words that alphabets write apart
 _YEARS = frozenset({"duration-year"})
 _LARGEST_SPELLED = 10**12
 _LARGEST_IDIOM = 2  # up to here, a language may say "a", "both" or "double", or use a dual form
@@ -64,7 +66,8 @@ class AmountChecker:
                     changed.append(amount)
             elif any(each.numeral for each in strangers):
                 is_small = max(amount.values, default=0) <= _LARGEST_IDIOM
-                if is_small or not _is_said(amount, text, self._to):
+                is_new = (not _is_said(each, source, self._from) for each in strangers)
+                if is_small or any(is_new) or not _is_said(amount, text, self._to):
                     changed.append(amount)
             elif not (
                 self._may_be_implied(amount) or _is_said(amount, text, self._to, inflected=True)
@@ -272,7 +275,11 @@ def _has_word(lowered: str, word: str, inflected: bool) -> bool:
     if DIGIT.search(word):
         return False
     stem = word[: max(len(word) - 2, 3 if word.isascii() else 2)] if inflected else word
-    if stem not in lowered or not stem.isascii():
-        return stem in lowered
-    end = "" if inflected else "[a-z]{0,2}(?![a-z])"
-    return re.search(rf"(?<![a-z]){re.escape(stem)}{end}", lowered) is not None
+    if stem not in lowered:
+        return False
+    if stem[0] >= _WITH_PREFIXES and (
+        inflected or len(stem) > 3 or len(TOKEN.findall(stem * 2)) > 1
+    ):
+        return True
+    end = "" if inflected else r"\w{0,2}(?!\w)"
+    return re.search(rf"(?<![^\W\d]){re.escape(stem)}{end}", lowered) is not None

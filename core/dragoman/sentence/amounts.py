@@ -11,7 +11,7 @@ from dragoman.sentence.placeholders import CODE
 from dragoman.sentence.words import TOKEN, WORD, is_unspaced
 
 _NUMERAL = re.compile(
-    r"\d{1,3}(?:[ \u00a0\u2009\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,'’٫٬，]\d+)*"
+    r"(?<![A-Za-z]-)\d{1,3}(?:[ \u00a0\u2009\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,'’٫٬，]\d+)*"
 )
 _RUN, _DATE = re.compile(r"\d+"), re.compile(r"\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?")
 _JOINT = re.compile(r"\w{1,2}[ '’]")  # as in "deux millions de dollars"
@@ -118,8 +118,10 @@ def _add_scale(amount: Amount, lowered: str, language: str) -> None:
         start = _next_word(lowered, amount.end)
         if not (found := notation(language).scales.at(lowered, start)):
             break
-        if (unit := measure_names(language).at(lowered, start)) and unit[1] > found[1]:
-            break  # 千米 is a kilometre
+        unit = measure_names(language).at(lowered, start)
+        # A unit may start like a scale. In Czech, "mil" is miles, and "mil." is million.
+        if unit and unit[1] + (lowered[found[1] : found[1] + 1] != ".") > found[1]:
+            break
         amount.scale, amount.end = amount.scale * found[0], found[1]
         amount.values = {value * found[0] for value in amount.values}
 
@@ -154,6 +156,9 @@ def _add_measure(amount: Amount, lowered: str, language: str) -> None:
             return
     if found:
         amount.measures, amount.whole = found[0], (amount.start, found[1])
+        if amount.scale == 1000 and start == amount.end:  # 千米 is both 1,000 m and a kilometre
+            amount.values |= {value / 1000 for value in amount.values}
+            amount.measures |= {each.replace("-", "-kilo", 1) for each in found[0]}
 
 
 def _currency_before(amount: Amount, lowered: str, language: str) -> tuple[Measures, int] | None:

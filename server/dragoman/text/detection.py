@@ -86,7 +86,8 @@ def sentence_language(sentence: str, usual: str, target: str) -> str:
         return usual
     if other == label_of(target) and not same_language(usual, target):
         return target
-    return other if length >= _SHORTEST_IN_OTHER else usual
+    is_keywords = sentence.islower() and sentence[-1].isalnum()  # which may be borrowed words
+    return other if length >= _SHORTEST_IN_OTHER and not is_keywords else usual
 
 
 def language_name(code: str) -> str:
