@@ -15,6 +15,7 @@ _NUMERAL = re.compile(
 )
 _RUN, _DATE = re.compile(r"\d+"), re.compile(r"\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?")
 _JOINT = re.compile(r"\w{1,2}[ '’]")  # as in "deux millions de dollars"
+_SEPARATORS = re.compile(r"[!-/:-@«»‐-‧،।]")
 _LONGEST_NUMERAL = 30  # anything longer is a code, and has no value
 _LONGEST_SYMBOL, _LONGEST_NAME = 4, 30
 _LONGEST_JOINT = 5  # between the parts of one number or of a range, as " and " is
@@ -38,7 +39,7 @@ class Amount:
 def find_amounts(text: str, language: str, in_words: bool = True) -> list[Amount]:
     """In order. The digits of a placeholder code are not an amount."""
     lowered = folded(text)
-    found = list(_in_digits(text))
+    found = list(_in_digits(text)) if DIGIT.search(text) else []
     if in_words:
         found = sorted([*found, *_in_words(lowered, language)], key=lambda each: each.start)
     amounts: list[Amount] = []
@@ -101,6 +102,8 @@ def _in_words(lowered: str, language: str) -> Iterator[Amount]:
     words = notation(language).number_words
     if is_unspaced(language):  # where a short number word is as often part of another word
         starts, smallest = [token.start() for token in TOKEN.finditer(lowered)], 11
+    elif words.first_words.isdisjoint(_SEPARATORS.sub(" ", lowered).split()):  # most sentences
+        return
     else:
         starts, smallest = [word.start() for word in WORD.finditer(lowered)], 2
     for start in starts:

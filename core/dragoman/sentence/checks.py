@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dragoman.sentence.amount_checks import AmountChecker
+from dragoman.sentence.amounts import DIGIT
 from dragoman.sentence.edits import Edit, Moves, apply_edits
 from dragoman.sentence.identification import is_word_of, other_language
 from dragoman.sentence.links import moved
@@ -33,6 +34,7 @@ _ECHO_SHARE, _ECHO_WORDS = 0.7, 3
 _QUOTE_PAIRS = {'"': '"', "“": "”", "„": "“", "«": "»", "「": "」"}
 _CLOSING_QUOTES = tuple(_QUOTE_PAIRS.values())
 _QUOTE = re.compile('["“”„«»「」]')
+_COPIED = 0.3
 _FEW_WORDS, _MOST_RIVALS, _STEM = 3, 4, 4
 _BRACKET, _LONGEST_PHRASE = re.compile(r"[(（\[]"), 8  # words
 _REMARK = re.compile(r"(?<=\S) ?[(（][^()（）\d]{1,40}[)）](?=[.!?]?$)")
@@ -55,13 +57,14 @@ class TranslationChecker:
         source: str,
         languages: tuple[str, str],
         kept: Sequence[Edit] = (),
-        rivals: Sequence[str] = (),
+        rivals: Sequence[str] | None = None,
     ) -> None:
         """`kept` are stretches that must come through, besides amounts and part numbers.
 
-        `rivals` are the other languages that the model writes, and may slip into.
+        `rivals` are the other languages that the model writes, and may slip into, if known.
         """
-        self._rivals = rivals if len(rivals) <= _MOST_RIVALS else ()  # each takes a word list
+        # Each takes a word list, so many are treated as unknown.
+        self._rivals = rivals if rivals is not None and len(rivals) <= _MOST_RIVALS else None
         self._source = source
         self._languages = languages
         self._kept = kept
@@ -108,6 +111,8 @@ class TranslationChecker:
 
     def _lost_codes(self, text: str) -> list[Edit]:
         lost = [span for span in self._kept if span.text not in text]
+        if not DIGIT.search(self._source):
+            return lost
         for match in _PART_NUMBER.finditer(with_ascii_digits(self._source)):
             # Another script may spell the letters its own way. The digits are checked as a number.
             is_spelled = not CODE.fullmatch(match[0]) and not re.search("[a-z]{2}", text)
@@ -142,9 +147,11 @@ class TranslationChecker:
 
     def _echoes(self, words: list[str]) -> bool:
         """Names are rightly copied, and so are words that both languages have."""
+        present = set(words)
+        if len(words) > _FEW_WORDS and len(present.intersection(self._words)) < _ECHO_WORDS:
+            return False
         parts = (word.strip(".,;:!?()") for word in self._source.split())
         plain = [word for word in parts if word.isalpha() and word.islower() and len(word) > 1]
-        present = set(words)
         copied = [word for word in plain if word in present]
         if len(copied) >= max(_ECHO_WORDS, _ECHO_SHARE * len(plain)):
             return True
@@ -160,14 +167,20 @@ class TranslationChecker:
         if len(words) <= _FEW_WORDS:  # too few for the detector, so each word is looked up
             stems = {word[:_STEM] for word in self._words}
             new = [word for word in words if word.isalpha() and word[:_STEM] not in stems]
-            if any(is_word_of(word, rival, target) for word in new for rival in self._rivals):
+            if any(is_word_of(word, rival, target) for word in new for rival in self._rivals or ()):
                 return True
             return other_language(" ".join(new), target) is not None
-        if not other_language(text, target):
+        # A model with one target can slip only into its source's language, by copying from it.
+        is_possible = self._rivals is None or self._rivals or _shared(words, self._words) > _COPIED
+        if not (is_possible and other_language(text, target)):
             return False
         names = {word for word in WORD.findall(self._source) if not word.islower()}
         written = " ".join(word for word in WORD.findall(text) if word not in names)
         return other_language(written, target) is not None
+
+
+def _shared(words: list[str], others: list[str]) -> float:
+    return len(set(words) & set(others)) / len(words)
 
 
 def _unclosed_quote(text: str) -> str:

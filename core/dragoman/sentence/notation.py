@@ -48,6 +48,7 @@ class Names(Generic[Meaning]):
 
     def __init__(self, meanings: Mapping[str, Meaning]) -> None:
         self.meanings = {folded(name): each for name, each in meanings.items() if name}
+        self.first_words = frozenset(name.partition(" ")[0] for name in self.meanings)
         self._sizes: dict[str, list[int]] = {}  # by first character, longest first
         for name in sorted(self.meanings, key=len, reverse=True):
             sizes = self._sizes.setdefault(name[0], [])

@@ -1,11 +1,13 @@
 """Models take a Title Case Heading for a name, and copy it. So they get it in ordinary case."""
 
+import re
 from collections.abc import Callable
 
 from dragoman.sentence.notation import notation
 from dragoman.sentence.word_frequencies import FOREIGN, preference, zipf_frequencies
 from dragoman.sentence.words import WORD
 
+_SMALL_WORD = re.compile(" [a-z]{5,} ")
 _LEANS = 0.75  # a name is seldom this many powers of ten commoner in the source language
 _LONGEST_MINOR_WORD = 4  # "and", "of" and "with" stay small even in a title
 
@@ -18,6 +20,8 @@ def from_title_case(
     A name is about as common in one language as in the other. Where the word lists cannot tell,
     `is_ordinary` decides, but not for the first word, which is where a brand stands.
     """
+    if _SMALL_WORD.search(text):  # as most sentences have
+        return text
     words = [word for word in WORD.findall(text) if word.isalpha()]
     small = [word for word in words if word.islower()]
     if len(words) < 2:

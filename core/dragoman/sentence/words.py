@@ -4,6 +4,9 @@ A word starts with a letter, a digit or an underscore. It goes on through more o
 combining marks and joiners, so a vowel sign in Hindi or Tamil stays inside its word.
 """
 
+import re
+from functools import lru_cache
+
 import regex
 
 from dragoman.base.languages import base_language
@@ -27,6 +30,7 @@ WORD = compile_pattern(rf"{_START}{WORD_CHARACTER}*")
 TOKEN = compile_pattern(rf"[{_START}--{_UNSPACED}][[{_START}--{_UNSPACED}]{_MARK}]*|\S\p{{M}}*")
 
 
+@lru_cache(1024)
 def is_unspaced(language: str) -> bool:
     """Whether the language is written with no spaces between its words."""
     return base_language(language) in _UNSPACED_LANGUAGES
@@ -40,10 +44,11 @@ _SCRIPT_WEIGHTS = [
     (compile_pattern(r"[\p{Hebrew}\p{Arabic}]"), 1.2),
     (compile_pattern(r"[\p{Myanmar}\p{Tamil}]"), 0.82),
 ]
+_WEIGHTED = re.compile("[\u0590-\u1fff\u2e80-\U0003ffff]")
 
 
 def reading_length(text: str) -> float:
     """A length that a text and its translation have in common, whatever their scripts."""
-    if max(text, default="") < "\u0590":
+    if text.isascii() or not _WEIGHTED.search(text):
         return len(text)
     return len(text) + sum((worth - 1) * len(each.findall(text)) for each, worth in _SCRIPT_WEIGHTS)

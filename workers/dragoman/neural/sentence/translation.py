@@ -231,9 +231,9 @@ class SentenceTranslator:
     def _is_invented(self, sentence: Sentence, hypothesis: Finished) -> bool:
         """The tokens that copy an anchor do not count, since they rightly look at it."""
         anchor = sentence.frame[0] - self.prompter.frame[0]
-        return self.calibration.is_invented(
-            sentence.focus_of(hypothesis, anchor), sentence.word_count
-        )
+        # A long word may have a short translation, whose end token then weighs more.
+        length = min(sentence.word_count, len(hypothesis.tokens) - anchor - 1)
+        return self.calibration.is_invented(sentence.focus_of(hypothesis, anchor), length)
 
 
 def _next_attempt(last: _Attempt, result: Checked) -> _Attempt | None:
