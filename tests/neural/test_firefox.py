@@ -173,7 +173,7 @@ def test_a_damaged_file_in_the_cache_folder_is_made_again(tiny, tmp_path, monkey
         lambda x: bytes(len(x) // 2) + x[len(x) // 2 :],
     ):
         paths = list(tmp_path.rglob("*.checked"))
-        assert {path.parent.name for path in paths} == {"weights", "words", "drafts"}
+        assert {path.parent.name for path in paths} == {"weights", "words", "drafts", "focus"}
         for path in paths:
             content = path.read_bytes()
             path.unlink()
