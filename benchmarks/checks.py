@@ -124,17 +124,25 @@ def cost(arguments):
         translator = Dragoman(model, threads=1)
         texts = list(read_lines(arguments.data / "wmt/newstest2014.en-de.en"))[: arguments.size]
         checked = partial(translator.translate, beam=1, target=target)
-        runs = [partial(_unchecked, checked), checked]
-        seconds = [0.0, 0.0]
-        for start in [0, *range(0, len(texts), 250)]:  # in turns, after one turn to warm up
-            seconds = seconds if start else [0.0, 0.0]
+        runs = [partial(_unchecked, checked), partial(_never_retried, checked), checked]
+        seconds = [0.0] * len(runs)
+        checked(texts[::3])  # loads the word lists, which happens once in a worker's life
+        for _ in range(arguments.rounds):  # in turns, so that all meet the same load
             for index, run in enumerate(runs):
                 started = time.process_time()
-                run(texts[start : start + 250])
+                run(texts)
                 seconds[index] += time.process_time() - started
-        each = [f"{1000 * total / len(texts):.2f}" for total in seconds]
-        rows.append([Path(model).name, *each, f"{seconds[1] / seconds[0] - 1:.1%}"])
-    print_table(["milliseconds a sentence", "unchecked", "checked", "cost"], rows)
+        each = f"{1000 * seconds[0] / arguments.rounds / len(texts):.2f}"
+        rows.append([Path(model).name, each, *(f"{x / seconds[0] - 1:.1%}" for x in seconds[1:])])
+    print_table(["model", "unchecked, ms a sentence", "checks", "checks and retries"], rows)
+
+
+def _never_retried(translate, texts):
+    def try_once(self, text):
+        return (yield from self._try(self._checker(text), translation._Attempt(text)))
+
+    with patch.object(translation.SentenceTranslator, "_in_its_best_case", try_once):
+        return translate(texts)
 
 
 def _unchecked(translate, texts):
@@ -155,6 +163,7 @@ def main():
     parser.add_argument(
         "--size", type=int, default=300, help="sentences for each direction or model"
     )
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for part in arguments.parts:

@@ -9,6 +9,7 @@ from dragoman.files.lines import read_lines
 from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.n_best import join_parts
 from dragoman.sentence.title_case import from_title_case, with_own_case
+from dragoman.sentence.word_frequencies import zipf_frequencies
 from dragoman.v1.translation_pb2 import Hypothesis, Mark
 
 
@@ -119,6 +120,14 @@ def test_whatever_is_missing_lies_in_the_source(texts, languages):
 def test_a_word_of_the_models_other_language_is_caught():
     assert marks("Fresh bread", "Brot frais", ("en", "fr"), rivals=["de"]) == "WRONG_LANGUAGE"
     assert marks("Fresh bread", "Pain frais", ("en", "fr"), rivals=["de"]) == ""
+
+
+@pytest.mark.parametrize("target", ["de", "fr", "pt", "nl", "ru", "tr"])
+def test_no_common_word_of_the_target_is_taken_for_another_language(target):
+    rivals = [each for each in ("de", "fr", "ro") if each != target]
+    words = list(zipf_frequencies(target))[:1000]
+    found = {word: marks("Xyz.", f"{word}.", ("en", target), rivals=rivals) for word in words}
+    assert [word for word in found if "WRONG_LANGUAGE" in found[word]] == []
 
 
 def test_a_compound_is_no_loop():

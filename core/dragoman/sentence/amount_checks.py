@@ -18,6 +18,7 @@ _NUMBERED_MONTH = re.compile(r"# ?[月월]|(?i:tháng) #|\d[./-]#[./-]\d|(?<!\d)
 _ROMAN = re.compile(r"\b(?=[IVX])(X{0,2})(IX|IV|V?I{0,3})(?![A-Z])")
 _ROMAN_UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 _WITH_PREFIXES = "\u0590"  # from Hebrew on, scripts join words that alphabets write apart
+_SEPARATED = re.compile(r"\d\D\d")
 _YEARS = frozenset({"duration-year"})
 _LARGEST_SPELLED = 10**12
 _LARGEST_IDIOM = 2  # up to here, a language may say "a", "both" or "double", or use a dual form
@@ -80,6 +81,8 @@ class AmountChecker:
 
         A plain decimal is left alone unless it counts something, since 3.11 may be a version.
         """
+        if not _SEPARATED.search(self._source):
+            return []
         wanted = {}
         for amount in self._amounts:
             if len(amount.runs) > 1 and (written := self._written(amount)) != amount.numeral:

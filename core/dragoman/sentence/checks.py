@@ -18,7 +18,7 @@ from dragoman.sentence.links import moved
 from dragoman.sentence.measures import measure_names
 from dragoman.sentence.notation import with_ascii_digits
 from dragoman.sentence.placeholders import CODE
-from dragoman.sentence.word_frequencies import FOREIGN, preference
+from dragoman.sentence.word_frequencies import FOREIGN, is_unlisted, preference
 from dragoman.sentence.words import TOKEN, WORD, is_unspaced, reading_length
 from dragoman.v1 import translation_pb2 as api
 
@@ -169,7 +169,11 @@ class TranslationChecker:
             new = [word for word in words if word.isalpha() and word[:_STEM] not in stems]
             if any(is_word_of(word, rival, target) for word in new for rival in self._rivals or ()):
                 return True
-            return other_language(" ".join(new), target) is not None
+            return (
+                len(new) > 1
+                and is_unlisted(new, target)
+                and bool(other_language(" ".join(new), target))
+            )
         # A model with one target can slip only into its source's language, by copying from it.
         is_possible = self._rivals is None or self._rivals or _shared(words, self._words) > _COPIED
         if not (is_possible and other_language(text, target)):

@@ -29,3 +29,8 @@ def preference(word: str, language: str, other: str) -> float:
     if not (first and second):
         return 0
     return first.get(word.casefold(), UNLISTED) - second.get(word.casefold(), UNLISTED)
+
+
+def is_unlisted(words: list[str], language: str) -> bool:
+    """Whether the language's list has none of the words."""
+    return not any(word.casefold() in zipf_frequencies(language) for word in words)

@@ -31,6 +31,7 @@ _CELL, _ITEM = {"td", "th"}, {"dd", "dt"}
 # An open element that one of these start tags ends.
 _ENDED_BY = {"td": _CELL | {"tr"}, "th": _CELL | {"tr"}, "tr": {"tr"}, "li": {"li"}, "dd": _ITEM}
 _ENDED_BY |= {"dt": _ITEM, "option": {"option"}}
+_ENDLESS_TAG = re.compile(r"""(?:[\s/=]*+(?>"[^"]*+"|'[^']*+'|[^\s/=>]++)){5000}+""")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 
 
@@ -97,6 +98,10 @@ class _Scanner(HTMLParser):
         self._note("break")
 
     handle_pi = unknown_decl = handle_decl  # type: ignore[assignment]
+
+    def parse_starttag(self, i: int) -> int:
+        """The library reads a tag in one step that holds the GIL. An endless one is left unread."""
+        return -1 if _ENDLESS_TAG.match(self.rawdata, i) else super().parse_starttag(i)
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
         """HTML has none, and the library raises on one that it does not know."""

@@ -16,7 +16,7 @@ from dragoman.sentence.n_best import join_n_best
 from dragoman.text.detection import sentence_language
 from dragoman.text.glossary import Terms, find_terms
 from dragoman.text.html_blocks import Page
-from dragoman.text.interruption import checkpoint
+from dragoman.text.interruption import checkpoint, windows
 from dragoman.text.layout import Layout, Unit, lay_out
 from dragoman.text.markdown import MarkdownPage, count_elements
 from dragoman.text.markup import FIRST_ATOM, Block, split_block
@@ -125,7 +125,11 @@ class Document:
         return api.Result(translation=translation)
 
     def _lay_out(self, text: str, atoms: Sequence[Edit] = ()) -> Layout:
-        terms = find_terms(self._glossaries, text) if self._glossaries else []
+        terms = [
+            Edit(start + term.start, start + term.end, term.text)
+            for start, end in (windows(text) if self._glossaries else ())
+            for term in find_terms(self._glossaries, text[start:end])
+        ]
         return lay_out(text, self._languages.usual, [*atoms, *terms])
 
     def _lay_out_block(self, block: Block) -> Layout:

@@ -38,6 +38,8 @@ class Calibration(NamedTuple):
     focus: list[float]  # the lower quartile, so that an erratic model gets more leeway
 
     def is_invented(self, focus: float, source_tokens: int) -> bool:
+        if focus >= _LEAST_SHARE * max(self.focus):  # as it mostly is
+            return False
         return bool(focus < _LEAST_SHARE * np.interp(source_tokens, self.tokens, self.focus))
 
 
