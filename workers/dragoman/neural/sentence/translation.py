@@ -32,7 +32,7 @@ from dragoman.v1 import translation_pb2 as api
 Value = TypeVar("Value")
 Steps = Generator[list[Sentence], None, Value]
 
-_WIDE_BEAM = 4
+_ANCHORED_BEAM = 4
 _FEWEST_WORDS_TO_HALVE = 6
 # Once it has copied a code, a model tends to go on following the source. Of five ways tried, only
 # this stopped t5-small from answering hotel reviews with ones that it had learned by heart.
@@ -56,7 +56,6 @@ class _Attempt(NamedTuple):
     hidden: tuple[Edit, ...] = ()
     is_retry: bool = False
     anchored: bool = False
-    is_wide: bool = False  # it has a beam, even if the job asks for greedy search
     bans_repeats: bool = False
 
 
@@ -156,7 +155,7 @@ class SentenceTranslator:
         if not any(map(str.isalpha, text)):
             return Checked([api.Hypothesis(text=text)], set())
         checker = self._checker(text)
-        attempt: _Attempt | None = _Attempt(text, is_wide=self.job.beam_size >= _WIDE_BEAM)
+        attempt: _Attempt | None = _Attempt(text)
         tries: list[Checked] = []
         while attempt and len(tries) < _MOST_TRIES:
             tries.append((yield from self._try(checker, attempt)))
@@ -223,7 +222,7 @@ class SentenceTranslator:
             before += len(source) - len(plain)
         if attempt.bans_repeats:
             rules = replace(rules, no_repeat_ngram_size=3)
-        beam = max(self.job.beam_size, _WIDE_BEAM) if attempt.is_wide else self.job.beam_size
+        beam = max(self.job.beam_size, _ANCHORED_BEAM) if attempt.anchored else self.job.beam_size
         margin = math.inf if attempt.anchored or self.job.n_best > 1 else self.margin
         search = BeamSearch(rules, beam, prompter.output_limit(source), margin)
         context = np.frombuffer(self.job.context, "<f4") if self.job.context else None
@@ -238,7 +237,7 @@ class SentenceTranslator:
 
 
 def _next_attempt(last: _Attempt, result: Checked) -> _Attempt | None:
-    """Hides what the last try lost, or else anchors the model to the source, or searches harder."""
+    """Hides what the last try lost, or else anchors the model to the source, or bans repeats."""
     if not result.marks:
         return None
     attempt = last._replace(
@@ -247,10 +246,8 @@ def _next_attempt(last: _Attempt, result: Checked) -> _Attempt | None:
     hides_more = len(attempt.hidden) > len(last.hidden)
     if hides_more and not result.marks & _ADRIFT:
         return attempt
-    if not last.anchored:
-        return attempt._replace(anchored=True)
-    loops = last.bans_repeats or api.MARK_UNFINISHED in result.marks
-    attempt = attempt._replace(is_wide=True, bans_repeats=loops)
+    loops = last.bans_repeats or (last.anchored and api.MARK_UNFINISHED in result.marks)
+    attempt = attempt._replace(anchored=True, bans_repeats=loops)
     return attempt if attempt != last else None
 
 
