@@ -37,6 +37,7 @@ _FEWEST_WORDS_TO_HALVE = 6
 # Once it has copied a code, a model tends to go on following the source. Of five ways tried, only
 # this stopped t5-small from answering hotel reviews with ones that it had learned by heart.
 ANCHOR, _ANCHORS = "XQ0: ", re.compile(r"XQ0(?![0-9])\s*:?\s*", re.IGNORECASE)
+_ANCHOR_DRAWS = 0.15  # of the attention that the source would otherwise get
 _ADRIFT = {api.MARK_UNFINISHED, api.MARK_UNTRANSLATED, *MISLEADING}
 _SURER = 3  # times less loss for each token
 _MOST_TRIES = 4  # of the whole text
@@ -233,7 +234,8 @@ class SentenceTranslator:
         anchor = sentence.frame[0] - self.prompter.frame[0]
         # A long word may have a short translation, whose end token then weighs more.
         length = min(sentence.word_count, len(hypothesis.tokens) - anchor - 1)
-        return self.calibration.is_invented(sentence.focus_of(hypothesis, anchor), length)
+        focus = sentence.focus_of(hypothesis, anchor) / (1 - _ANCHOR_DRAWS if anchor else 1)
+        return self.calibration.is_invented(focus, length)
 
 
 def _next_attempt(last: _Attempt, result: Checked) -> _Attempt | None:
