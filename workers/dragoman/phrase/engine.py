@@ -46,6 +46,7 @@ class PhraseEngine:
         self.threads = threads or usable_cores()
         self.pool = ThreadPoolExecutor(self.threads, "phrase")
         self._decoder = Decoder(pack)
+        self._languages = text.source, text.target
         self._text = PlainText(pack, text)
         facts = pack.digest + importlib.metadata.version("dragoman")
         direction = api.Direction(
@@ -84,7 +85,7 @@ class PhraseEngine:
         )
         n_bests = [self._checked(job, text, reply) for text in texts]
         reply.output.hypotheses.extend(
-            join_parts(job.text, texts, n_bests, job.n_best, job.target_language_code)
+            join_parts(job.text, texts, n_bests, job.n_best, self._languages[1])
         )
         if reply.output.unknown_words:
             reply.output.marks.append(api.MARK_UNKNOWN_WORD)
@@ -92,7 +93,7 @@ class PhraseEngine:
 
     def _checked(self, job: Job, text: str, reply: Reply) -> list[api.Hypothesis]:
         """If the table changes or drops an amount, it is hidden and the text decoded again."""
-        checker = TranslationChecker(text, (job.source_language_code, job.target_language_code))
+        checker = TranslationChecker(text, self._languages)
         hypotheses, unknown = self._decode(job, text, reply)
         hypotheses = list(map(checker.mended, hypotheses))
         verdict = checker.check(hypotheses[0].text)
