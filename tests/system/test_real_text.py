@@ -181,7 +181,8 @@ def test_the_commands(server, tmp_path):
         == '{"id": 1, "title": "Der Hund ist alt."}\n\n{"id": 2}\n'
     )
     assert (
-        command(*translate, "-i", "in.html") == "<html>\n<p>Der <b>Hund</b> ist alt.</p>\n</html>\n"
+        command(*translate, "-i", "in.html")
+        == '<html lang="de">\n<p>Der <b>Hund</b> ist alt.</p>\n</html>\n'
     )
     query = "query", "-dog AND cat", "--from", "en", "--to", "de", "--syntax", "lucene"
     assert command(*query, "--format", "lucene").startswith("-((dog) OR (Hund")
