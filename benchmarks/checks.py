@@ -5,7 +5,9 @@ import random
 import re
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
 
@@ -118,41 +120,38 @@ def reviews(arguments):
 
 
 def cost(arguments):
-    """CPU time, greedy and on one thread, against the same searches with no check or retry."""
+    """CPU time, greedy and on one thread, against the same searches with no check or retry.
+
+    The three variants run at the same time, so that any other load on the machine meets all alike.
+    """
     rows = []
+    texts = list(read_lines(arguments.data / "wmt/newstest2014.en-de.en"))[: arguments.size]
+    variants = _unchecked, _never_retried, translation.SentenceTranslator._in_its_best_case
     for model, target in ("google-t5/t5-small", "de"), (arguments.data / "firefox/en-pt", "pt"):
-        translator = Dragoman(model, threads=1)
-        texts = list(read_lines(arguments.data / "wmt/newstest2014.en-de.en"))[: arguments.size]
-        checked = partial(translator.translate, beam=1, target=target)
-        runs = [partial(_unchecked, checked), partial(_never_retried, checked), checked]
-        seconds = [0.0] * len(runs)
-        checked(texts[::3])  # loads the word lists, which happens once in a worker's life
-        for _ in range(arguments.rounds):  # in turns, so that all meet the same load
-            for index, run in enumerate(runs):
-                started = time.process_time()
-                run(texts)
-                seconds[index] += time.process_time() - started
-        each = f"{1000 * seconds[0] / arguments.rounds / len(texts):.2f}"
-        rows.append([Path(model).name, each, *(f"{x / seconds[0] - 1:.1%}" for x in seconds[1:])])
+        with ProcessPoolExecutor(len(variants), get_context("spawn")) as pool:
+            plain, *others = pool.map(partial(_seconds, model, target, texts), variants)
+        each = f"{1000 * plain / len(texts):.2f}"
+        rows.append([Path(model).name, each, *(f"{x / plain - 1:.1%}" for x in others)])
     print_table(["model", "unchecked, ms a sentence", "checks", "checks and retries"], rows)
 
 
-def _never_retried(translate, texts):
-    def try_once(self, text):
-        return (yield from self._try(self._checker(text), translation._Attempt(text)))
+def _seconds(model, target, texts, variant):
+    translator = Dragoman(model, threads=1)
+    translator.translate([*texts[::10], "Red Shoes"], 1, target)  # which loads the word lists
+    with patch.object(translation.SentenceTranslator, "_in_its_best_case", variant):
+        started = time.process_time()
+        translator.translate(texts, 1, target)
+        return time.process_time() - started
 
-    with patch.object(translation.SentenceTranslator, "_in_its_best_case", try_once):
-        return translate(texts)
+
+def _never_retried(self, text):
+    return (yield from self._try(self._checker(text), translation._Attempt(text)))
 
 
-def _unchecked(translate, texts):
-    def search_once(self, text):
-        yield [sentence := self._search_for(text, translation._Attempt(text))]
-        output = self.prompter.tokenizer.decode(sentence.search.finished[0].tokens)
-        return translation.Checked([Hypothesis(text=output)], set())
-
-    with patch.object(translation.SentenceTranslator, "_in_its_best_case", search_once):
-        return translate(texts)
+def _unchecked(self, text):
+    yield [sentence := self._search_for(text, translation._Attempt(text))]
+    output = self.prompter.tokenizer.decode(sentence.search.finished[0].tokens)
+    return translation.Checked([Hypothesis(text=output)], set())
 
 
 def main():
@@ -163,7 +162,6 @@ def main():
     parser.add_argument(
         "--size", type=int, default=300, help="sentences for each direction or model"
     )
-    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for part in arguments.parts:
