@@ -35,6 +35,7 @@ def marks(source, output, languages=("en", "de"), is_retry=False, **more):
         ("word", ".", "UNTRANSLATED"),
         ("Fantastic coffee!", "Fantastic coffee!", "UNTRANSLATED"),
         ("laptop", "Laptop", ""),
+        ("Con: spotty service.", "Con: spotty service.", "UNTRANSLATED"),
         ("The house is very small.", "La maison est très petite.", "WRONG_LANGUAGE"),
         ("UPS", "unterbrechungsfreie Stromversorgung", ""),
     ],

@@ -155,6 +155,8 @@ class TranslationChecker:
         copied = [word for word in plain if word in present]
         if len(copied) >= max(_ECHO_WORDS, _ECHO_SHARE * len(plain)):
             return True
+        if words == self._words and len(plain) >= 2 and self._source.endswith((".", "!", "?")):
+            return True
         if len(words) == 1 == len(self._words):
             copied = [word for word in self._words if word in present]
         elif not present <= set(self._words):
