@@ -17,7 +17,7 @@ async def test_jobs_that_a_failover_lost_are_sent_again(redis_cluster, redis_ser
     engine, gateway = await redis_cluster.worker(room=1), await redis_cluster.gateway()
     texts = [f"wait {n}" for n in range(100)]
     call = asyncio.create_task(gateway.client.translate(texts, **EN_DE, timeout=20))
-    key = stream_key(queues_of(engine.model)[0])
+    key = stream_key(queues_of(engine.model)[1])  # a large call uses the bulk queue
     await eventually(lambda: redis_server.client.xlen(key) == 100)
     redis_server.client.xtrim(key, 0, approximate=False)
     engine.gate.set()

@@ -5,15 +5,17 @@ redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/SERVICE[/DB]
 redis[s]+cluster://[USER:PASSWORD@]HOST:PORT,HOST:PORT
 """
 
+import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
 import redis.asyncio
 import redis.asyncio.retry
+from pydantic import AfterValidator
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.exceptions import RedisClusterException
@@ -27,6 +29,21 @@ _SEVERAL = re.compile(
     r"(?:/(?P<service>[^/?]*))?(?P<db>/\d*)?(?P<query>\?.*)?"
 )
 _PORTS = {"sentinel": 26379, "cluster": 6379}
+_OLDEST_VERSION = 7
+_TOO_OLD = "Redis is older than 7.0; upgrade it, or use Valkey."
+_FULL = "Redis is full and refuses writes; raise its maxmemory, or free some of it."
+# By a part of what Redis answers. Its own words may quote a command, and with it users' text.
+_FAULTS = {
+    "used memory > 'maxmemory'": _FULL,
+    "unknown command": "Redis lacks a command; use 7.0 or later, with no command renamed.",
+    "MISCONF": "Redis cannot write to its disk and so refuses writes; see its log.",
+    "against a read only replica": "Redis is a read-only replica; give the URL of its primary.",
+    "has no permissions": "The Redis user lacks a permission; allow it the keys dragoman:*.",
+}
+
+
+class RedisFaultError(QueueDownError):
+    """Redis answers but cannot do the work, with one sentence on the cause and the cure."""
 
 
 class Address(NamedTuple):
@@ -52,6 +69,41 @@ def parse_address(url: str) -> Address:
     return Address(kind, nodes, service, options | {"ssl": parts["scheme"] == "rediss"})
 
 
+def _checked_url(url: str) -> str:
+    try:
+        address = parse_address(url)
+    except ValueError:  # whose message may quote a password
+        address = None
+    query = urlsplit(url).query if address else ""
+    if address is None or "@" in query.partition("=")[0]:
+        raise ValueError("it should be a URL such as redis://localhost:6379/0")
+    known = _known_options(url, address.kind)
+    for name, _ in parse_qsl(query, keep_blank_values=True):
+        if name not in known:
+            named = "an option" if "@" in query else f"the option {name[:40]!r}"
+            cure = "start it with rediss" if name.startswith("ssl") else "remove it"
+            raise ValueError(
+                f"its URL has {named} that does not apply; check its spelling, or {cure}"
+            )
+    return url
+
+
+def _known_options(url: str, kind: str) -> set[str]:
+    """redis-py takes any option, and fails on it only each time that it makes a connection."""
+    connection = redis.asyncio.connection
+    classes: list[type] = [connection.AbstractConnection, connection.Connection]
+    if url.startswith("rediss"):
+        classes.append(connection.SSLConnection)
+    if kind == "cluster":
+        classes.append(redis.asyncio.RedisCluster)
+    names = {name for each in classes for name in inspect.signature(each).parameters}
+    logins = {"sentinel_username", "sentinel_password"} if kind == "sentinel" else set()
+    return names - {"kwargs"} | logins | {"max_connections"}
+
+
+RedisUrl = Annotated[str, AfterValidator(_checked_url)]
+
+
 def connect(url: str, timeout: float = _TIMEOUT) -> Any:
     return _connect(redis, url, timeout)
 
@@ -72,12 +124,30 @@ def is_cluster(client: Any) -> bool:
     return isinstance(client, redis.asyncio.RedisCluster)
 
 
-async def memory_reports(client: Any) -> list[dict[str, Any]]:
-    """What each primary says to INFO memory."""
+async def reports(client: Any, section: str) -> list[dict[str, Any]]:
+    """What each primary says to INFO."""
     if not is_cluster(client):
-        return [await client.info("memory")]
+        return [await client.info(section)]
     await client.initialize()
-    return [await client.info("memory", target_nodes=node) for node in client.get_primaries()]
+    return [await client.info(section, target_nodes=node) for node in client.get_primaries()]
+
+
+async def require_version(client: Any) -> None:
+    with as_queue_down():
+        found = await reports(client, "server")
+    majors = [str(each.get("redis_version", "")).partition(".")[0] for each in found]
+    if any(major.isdecimal() and int(major) < _OLDEST_VERSION for major in majors):
+        raise RedisFaultError(_TOO_OLD)
+
+
+async def require_room(client: Any) -> None:
+    """A full Redis drops workers' announcements, which would look as if there were no workers."""
+    with as_queue_down():
+        found = await reports(client, "memory")
+    for each in found:
+        is_strict = "allkeys" not in each.get("maxmemory_policy", "")
+        if is_strict and 0 < each.get("maxmemory", 0) <= each["used_memory"]:
+            raise RedisFaultError(_FULL)
 
 
 @contextmanager
@@ -85,6 +155,9 @@ def as_queue_down() -> Iterator[None]:
     try:
         yield
     except (redis.RedisError, RedisClusterException) as error:
+        for sign, message in _FAULTS.items():
+            if sign in str(error).rpartition("caused error")[2]:
+                raise RedisFaultError(message) from None
         # The message of a failed pipeline quotes its command, and with it users' text.
         is_safe = isinstance(error, redis.ConnectionError) and "pipeline" not in str(error)
         raise QueueDownError(str(error) if is_safe else type(error).__name__) from None

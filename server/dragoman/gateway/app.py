@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import platformdirs
 from prometheus_client import CollectorRegistry
 
-from dragoman.base.errors import without_text
+from dragoman.base.errors import SetupError, without_text
 from dragoman.gateway.api.grpc_api import GrpcApi
 from dragoman.gateway.api.middleware import Middleware
 from dragoman.gateway.api.records import Records
@@ -24,6 +24,7 @@ from dragoman.gateway.cache.sentences import SentenceCache
 from dragoman.gateway.dispatch.backfill import Backfill
 from dragoman.gateway.dispatch.dispatcher import Dispatcher
 from dragoman.gateway.dispatch.resolver import Resolver
+from dragoman.gateway.dispatch.turns import Turns
 from dragoman.gateway.drift.agreement import Agreement
 from dragoman.gateway.drift.canary import Canaries
 from dragoman.gateway.drift.feedback import Feedback
@@ -37,13 +38,21 @@ from dragoman.gateway.settings import GatewaySettings
 from dragoman.gateway.storage.glossaries import Glossaries
 from dragoman.gateway.storage.record_store import FolderStore, MemoryStore, RecordStore, RedisStore
 from dragoman.gateway.storage.routes import StoredRoutes
+from dragoman.gateway.translate.budget import Budgets
 from dragoman.gateway.translate.detection import LanguageDetector
+from dragoman.gateway.translate.large_requests import LargeRequests
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.queries import QueryTranslator
 from dragoman.gateway.translate.sections import SectionTranslator
 from dragoman.gateway.translate.texts import TextTranslator
 from dragoman.jobs.queue import Producer, QueueDownError, Survey
-from dragoman.jobs.redis_connection import connect_async, disconnect
+from dragoman.jobs.redis_connection import (
+    RedisFaultError,
+    connect_async,
+    disconnect,
+    require_room,
+    require_version,
+)
 
 _OFTEN, _SELDOM = 0.25, 1.0  # seconds between rounds of background work
 _STUCK_SECONDS = 60.0
@@ -80,6 +89,8 @@ class Gateway:
         self._setup, settings = setup, setup.settings
         self._producer = producer
         self._redis = connect_async(redis_url) if redis_url else None
+        records_url = redis_url and settings.records_redis
+        self._records_redis = connect_async(records_url) if records_url else self._redis
         self._metrics = metrics = Metrics(registry)
         self._responses = responses = ResponseCache(settings.cache_memory_bytes)
 
@@ -97,16 +108,30 @@ class Gateway:
             producer, cache, models, metrics, settings.max_queue_depth
         )
         self._backfill = backfill = Backfill(dispatcher, cache)
-        resolver = Resolver(cache, dispatcher, models, backfill, settings.max_sentences_in_flight)
+        self._budgets, turns = Budgets(settings), Turns()
+        window = settings.max_sentences_in_flight
+        resolver = Resolver(cache, dispatcher, models, backfill, turns, window)
         cache.on_purge += backfill.clear, responses.clear
 
         self._glossaries = glossaries = Glossaries(self._store("glossaries"), responses.clear)
         limits, detector = SizeLimits(settings), LanguageDetector(router, planner)
         texts = TextTranslator(limits, detector, planner, resolver, glossaries, metrics)
+        sections = SectionTranslator(texts, limits, detector, router, planner, resolver)
+        large = LargeRequests(
+            texts=texts,
+            sections=sections,
+            limits=limits,
+            detector=detector,
+            router=router,
+            planner=planner,
+            turns=turns,
+            budget=self._budgets.replies,
+            max_reply_bytes=settings.max_reply_bytes,
+        )
 
         self._agreement = Agreement(settings, router, planner, dispatcher, registry)
         texts.observers.append(self._agreement.observe)
-        self._feedback = Feedback(texts, planner, limits, registry)
+        self._feedback = Feedback(large, planner, limits, registry)
         runs = RedisStore(self._redis, "canaries", precious=False) if redis_url else MemoryStore()
         self._canaries = canaries = Canaries(
             setup.reference_sets,
@@ -123,7 +148,8 @@ class Gateway:
         self._service = TranslationService(
             texts=texts,
             queries=QueryTranslator(texts, detector, router, planner, resolver, glossaries),
-            sections=SectionTranslator(texts, limits, detector, router, planner, resolver),
+            sections=sections,
+            large=large,
             detector=detector,
             limits=limits,
             router=router,
@@ -135,7 +161,9 @@ class Gateway:
             records=Records(glossaries, canaries, routes),
         )
         self._middleware = Middleware(setup.tokens, metrics, settings.log_all_calls)
-        self._grpc = GrpcApi(self._service, self._middleware, responses, metrics)
+        self._grpc = GrpcApi(
+            self._service, self._middleware, responses, metrics, self._budgets, turns
+        )
         self.http_port: int | None = None
         self._listening = self._reached_queue = self._queue_is_down = False
         self._last_tick = time.monotonic()
@@ -156,6 +184,7 @@ class Gateway:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._close)
             server, address = self._grpc.bind(settings, tls.for_grpc() if tls else None)
+            await self._refuse_old_redis()
             replicas = self._glossaries.replica, self._routes.replica
             first = self._survey, self._cache.tidy, *(each.refresh for each in replicas)
             await asyncio.gather(*map(_attempt, first))
@@ -183,6 +212,7 @@ class Gateway:
             (self._routes.replica.refresh, _OFTEN),
             (self._share_spending, _OFTEN),
             (self._tidy, _SELDOM),
+            (self._examine_redis, _SELDOM),
             (self._canaries.refresh, _SELDOM),
             (self._canaries.run_those_due, _SELDOM),
             (self._cache.write_behind, 0),
@@ -193,8 +223,9 @@ class Gateway:
     async def _serve_http(self, stack: AsyncExitStack, host: str) -> None:
         from dragoman.gateway.api.http_api import HttpApi
 
-        api, tls = HttpApi(self._service, self._router, self._middleware), self._setup.certificates
-        running = api.running(self._setup.settings, tls.for_http if tls else None)
+        settings, tls = self._setup.settings, self._setup.certificates
+        api = HttpApi(self._service, self._router, self._middleware, self._budgets, settings)
+        running = api.running(tls.for_http if tls else None)
         self.http_port = await stack.enter_async_context(running)
         place = f"{'https' if tls else 'http'}://{host}:{self.http_port}/"
         _log.info("The page and the HTTP API are at %s", place)
@@ -205,12 +236,12 @@ class Gateway:
         await self._dispatcher.withdraw_unwanted()
         await self._cache.close()
         await self._producer.close()
-        if self._redis:
-            await disconnect(self._redis)
+        for client in {self._redis, self._records_redis} - {None}:
+            await disconnect(client)
 
     def _store(self, kind: str) -> RecordStore:
         if self._redis:
-            return RedisStore(self._redis, kind)
+            return RedisStore(self._records_redis, kind)
         folder = self._setup.settings.data_dir or platformdirs.user_data_path("dragoman")
         return FolderStore(folder / kind)
 
@@ -230,19 +261,47 @@ class Gateway:
         if self._setup.certificates:
             self._setup.certificates.reload()
 
+    async def _refuse_old_redis(self) -> None:
+        try:
+            if self._redis:
+                await require_version(self._redis)
+        except RedisFaultError as fault:
+            raise SetupError(str(fault)) from None
+        except QueueDownError:  # a gateway may start before its Redis does
+            return
+
+    async def _examine_redis(self) -> None:
+        """Finds the faults of a Redis that answers, which would otherwise go without a name."""
+        fault = None
+        try:
+            if self._redis:
+                await require_version(self._redis)
+                await require_room(self._redis)
+        except RedisFaultError as error:
+            fault = error
+        except QueueDownError:  # the survey reports it
+            pass
+        if fault and not self._middleware.redis_fault:
+            _log.error("%s", fault)
+        self._middleware.redis_fault = fault
+
     async def _survey(self) -> None:
         try:
+            if self._redis and (self._queue_is_down or not self._reached_queue):
+                await require_version(self._redis)  # an old one takes jobs, but gives no replies
             survey = await self._producer.survey()
             self._queue_is_down, self._reached_queue = False, True
         except QueueDownError as error:
             if not self._queue_is_down:
-                _log.warning("Cannot reach the queue, and will keep trying: %s", error)
+                _log.warning("Cannot use the queue, and will keep trying: %s", error)
             self._queue_is_down = True
             survey = Survey([], {})
         self.models.update(survey.workers)
         self._dispatcher.fail_abandoned(self._queue_is_down)
-        self._backfill.submit_to_idle(survey.depths)
-        self._metrics.surveyed(self.models.known.values(), survey.depths)
+        waiting = self._dispatcher.waiting()
+        depths = {queue: depth + waiting.get(queue, 0) for queue, depth in survey.depths.items()}
+        self._backfill.submit_to_idle(depths)
+        self._metrics.surveyed(self.models.known.values(), depths)
         await self._grpc.report_workers(bool(self.models.live()))
 
 

@@ -1,7 +1,7 @@
 """The facts about one call that every part of the gateway may read, and none may change."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dragoman.gateway.auth.tokens import ANYONE, Caller
 
@@ -15,3 +15,6 @@ class RequestContext:
     request_id: str = ""
     traceparent: str = ""
     is_traffic: bool = True  # false for the gateway's own measurements, which metrics leave out
+    identity: object = field(default_factory=object)  # the same in every copy made for a piece
+    is_heavy: bool = False  # of a stream or a piece of a large call, which must take turns
+    due: float = math.inf  # when this piece needs an answer, if that is before the deadline

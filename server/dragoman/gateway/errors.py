@@ -8,6 +8,7 @@ from grpc import StatusCode
 from dragoman.base.errors import without_text
 from dragoman.base.languages import is_language_code
 from dragoman.jobs.queue import QueueDownError
+from dragoman.jobs.redis_connection import RedisFaultError
 from dragoman.v1.translation_pb2 import Error
 
 _log = logging.getLogger(__name__)
@@ -50,10 +51,17 @@ def redis_down() -> RefusalError:
     return RefusalError(StatusCode.UNAVAILABLE, "REDIS_DOWN", message)
 
 
+def unreadable_record(name: str) -> RefusalError:
+    message = f"The record {name} is damaged or newer than this gateway; replace it, or delete it."
+    return RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
+
+
 def as_refusal(error: Exception) -> RefusalError:
     """No other exception's own text may reach a caller."""
     if isinstance(error, RefusalError):
         return error
+    if isinstance(error, RedisFaultError):
+        return RefusalError(StatusCode.UNAVAILABLE, "REDIS_DOWN", str(error))
     if isinstance(error, QueueDownError):
         return redis_down()
     _log.error("A call failed with %s", without_text(error))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from dragoman.jobs.redis_connection import RedisUrl
+
 NAME = r"[a-z0-9][a-z0-9_-]{0,62}"  # of a glossary, a token, a tenant or a reference set
 DEFAULT_TENANT = "default"
 
@@ -33,6 +35,8 @@ class GatewaySettings(BaseModel):
     host: str = "127.0.0.1"
     port: Port = 50051
     http_port: Port | None = None
+    http_hosts: tuple[str, ...] = ()  # names that reach the HTTP port when it has no tokens
+    records_redis: RedisUrl | None = None  # for glossaries and baselines; by default, the queue's
     data_dir: Path | None = None  # for glossaries and baselines, where there is no Redis
     drain_seconds: float = Field(default=25, ge=0)
     max_connection_seconds: float = Field(default=0, ge=0, le=86_400)  # 0 is no limit
@@ -47,6 +51,7 @@ class GatewaySettings(BaseModel):
     max_texts: PositiveInt = 10_000
     max_text_bytes: PositiveInt = 8 << 20
     max_request_bytes: int = Field(default=16 << 20, gt=0, le=512 << 20)
+    max_reply_bytes: int = Field(default=128 << 20, ge=1 << 20, le=1 << 30)
     max_sentences_in_flight: PositiveInt = 512  # for one call
     max_queue_depth: PositiveInt = 10_000  # for one model and priority
 

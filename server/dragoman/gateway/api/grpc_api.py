@@ -1,9 +1,11 @@
 """The gRPC port: the service's handlers, health and reflection."""
 
 import asyncio
+import dataclasses
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import grpc
@@ -21,13 +23,20 @@ from dragoman.gateway.api.service import TranslationService, request_cost, requi
 from dragoman.gateway.api.streaming import answer_each
 from dragoman.gateway.auth.rate_limits import cost_of
 from dragoman.gateway.context import RequestContext
+from dragoman.gateway.dispatch.turns import Turns
 from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.settings import DEFAULT_TENANT, GatewaySettings
+from dragoman.gateway.translate.budget import Budgets
+from dragoman.gateway.translate.large_requests import reply_bytes
+from dragoman.gateway.translate.wire import Encoded
 from dragoman.v1 import translation_pb2 as api
 
 SERVICE = "dragoman.v1.TranslationService"
 _KEEPALIVE_MS = 60_000  # finds callers who vanished without closing
+_SHORTEST_PING_MS = 10_000  # between a caller's keepalives; gRPC's default is five minutes
+_LARGE_REPLY_BYTES = 1 << 20
+_WORKING_BYTES = 16  # that a stream's text takes while it is translated, for each of its reply
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Response = TypeVar("Response")
@@ -45,12 +54,16 @@ class GrpcApi:
         middleware: Middleware,
         responses: ResponseCache,
         metrics: Metrics,
+        budgets: Budgets,
+        turns: Turns,
     ) -> None:
         self.health = health.aio.HealthServicer()
         self._service = service
         self._middleware = middleware
         self._responses = responses
         self._metrics = metrics
+        self._budgets = budgets
+        self._turns = turns
         self._has_workers: bool | None = None
 
     def bind(
@@ -60,6 +73,8 @@ class GrpcApi:
             "grpc.so_reuseport": 0,  # or a second server shares a taken port, silently
             "grpc.max_receive_message_length": settings.max_message_bytes,
             "grpc.keepalive_time_ms": _KEEPALIVE_MS,
+            "grpc.keepalive_permit_without_calls": 1,
+            "grpc.http2.min_ping_interval_without_data_ms": _SHORTEST_PING_MS,
         }
         if settings.max_connection_seconds:
             options["grpc.max_connection_age_ms"] = round(1000 * settings.max_connection_seconds)
@@ -70,9 +85,7 @@ class GrpcApi:
             if not method.client_streaming
         }
         handlers["StreamTranslate"] = grpc.stream_stream_rpc_method_handler(
-            self._stream,
-            api.StreamTranslateRequest.FromString,
-            api.StreamTranslateResponse.SerializeToString,
+            self._stream, api.StreamTranslateRequest.FromString
         )
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
         health_pb2_grpc.add_HealthServicer_to_server(self.health, server)
@@ -98,19 +111,24 @@ class GrpcApi:
         parse = getattr(api, f"{method}Request").FromString
         middleware, responses = self._middleware, self._responses
 
-        async def answer(request: bytes, call: RequestContext) -> bytes:
+        async def answer(request: bytes, context: Context, call: RequestContext) -> bytes:
             started, tenant = time.perf_counter(), call.caller.tenant
             if cached := responses.get(tenant, method, request):
                 call.caller.spend(cached.cost)
                 return self._send_again(cached, started)
-            try:
-                epoch, parsed = responses.epoch, parse(request)
-            except DecodeError:
-                raise invalid(
-                    "BAD_MESSAGE", "The request is not a valid message; check its encoding."
-                ) from None
-            served = await self._service.answer(method, parsed, call)
-            reply: bytes = served.value.SerializeToString()
+            async with self._budgets.requests.reserve(tenant, len(request)):
+                try:
+                    epoch, parsed = responses.epoch, parse(request)
+                except DecodeError:
+                    raise invalid(
+                        "BAD_MESSAGE", "The request is not a valid message; check its encoding."
+                    ) from None
+                served = await self._service.answer(method, parsed, call)
+                reply: bytes = served.value.SerializeToString()
+            if len(reply) > _LARGE_REPLY_BYTES:  # gRPC copies it, and keeps both until it is read
+                claim = self._budgets.replies.hold(tenant, 2 * len(reply))
+                release: Any = lambda _: self._budgets.replies.release(claim)  # noqa: E731
+                context.add_done_callback(release)
             response = CachedResponse(reply, served.usage, request_cost(parsed))
             responses.put(tenant, method, request, response, epoch)
             return reply
@@ -121,7 +139,7 @@ class GrpcApi:
                 if cached := responses.get(DEFAULT_TENANT, method, request):
                     self._metrics.ended(method, StatusCode.OK)
                     return self._send_again(cached, started)
-            return await self._handle(method, context, lambda call: answer(request, call))
+            return await self._handle(method, context, partial(answer, request, context))
 
         return handler
 
@@ -141,10 +159,13 @@ class GrpcApi:
             async for item in requests:
                 if bucket := self._middleware.tokens.identify(authorization).bucket:
                     await bucket.wait_to_take(cost_of(1, item.ByteSize()))
+                await self._turns.take()
                 yield item
 
         async def serve(call: RequestContext) -> None:
-            async def answer(item: api.StreamTranslateRequest) -> api.StreamTranslateResponse:
+            call = dataclasses.replace(call, is_heavy=True)
+
+            async def answer(item: api.StreamTranslateRequest) -> bytes:
                 code, reason = StatusCode.OK, ""
                 try:
                     result = await self._service.stream_text(item, call)
@@ -154,10 +175,10 @@ class GrpcApi:
                     result = api.Result(error=refusal.as_message())
                     code, reason = refusal.code, refusal.reason
                 self._metrics.ended("StreamTranslate.text", code, reason)
-                return api.StreamTranslateResponse(id=item.id, result=result)
+                return _stream_response(item.id, result)
 
             try:
-                await answer_each(paced(), answer, context.write)
+                await answer_each(paced(), _weight, answer, context.write)
             except grpc.aio.InternalError:  # a write to a caller who has gone
                 raise asyncio.CancelledError from None
 
@@ -176,6 +197,18 @@ class GrpcApi:
         # The reason by itself too, for clients that do without google.rpc.
         extra = ("dragoman-reason", reason), ("x-request-id", request_id)
         await context.abort(status.code, status.details, (*status.trailing_metadata, *extra))
+
+
+def _weight(item: api.StreamTranslateRequest) -> int:
+    return _WORKING_BYTES * reply_bytes(len(item.text), item.options) + item.ByteSize()
+
+
+def _stream_response(name: str, result: api.Result | Encoded) -> bytes:
+    if isinstance(result, api.Result):
+        return api.StreamTranslateResponse(id=name, result=result).SerializeToString()
+    response = Encoded([api.StreamTranslateResponse(id=name).SerializeToString()])
+    response.add_field(api.StreamTranslateResponse.RESULT_FIELD_NUMBER, result)
+    return response.SerializeToString()
 
 
 def _headers(context: Context) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from dragoman.gateway.auth.tokens import ANYONE, Right, Tokens
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.errors import as_refusal
 from dragoman.gateway.metrics import Metrics
+from dragoman.jobs.redis_connection import RedisFaultError
 
 Value = TypeVar("Value")
 Headers = Mapping[str, Any]
@@ -35,12 +36,14 @@ class Middleware:
 
     def __init__(self, tokens: Tokens, metrics: Metrics, log_all: bool) -> None:
         self.tokens = tokens
+        self.redis_fault: RedisFaultError | None = None  # while set, the cause of any outage
         self._metrics = metrics
         self._log_all = log_all
         self._failures = TokenBucket(_FAILURES_LOGGED, None)
         self._ids = map(f"{secrets.token_hex(6)}-{{:x}}".format, itertools.count())
         is_traced = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
         self._tracer = trace.get_tracer("dragoman") if is_traced else None
+        logging.getLogger("opentelemetry.trace.span").disabled = True  # it quotes a bad tracestate
         self.watches_all = log_all or is_traced
 
     def request_id(self, headers: Headers) -> str:
@@ -51,19 +54,23 @@ class Middleware:
     async def handle(
         self,
         method: str,
-        right: Right,
+        right: Right | None,
         headers: Headers,
         request_id: str,
         work: Callable[[RequestContext], Awaitable[Value]],
         deadline: float = math.inf,
     ) -> Value:
-        """Raises only a RefusalError, so that no exception's own text reaches the caller."""
+        """Raises only a RefusalError, so that no exception's own text reaches the caller.
+
+        A call that needs no `right` is open to callers who have no token.
+        """
         REQUEST_ID.set(request_id)
         started, code, reason, caller = time.perf_counter(), StatusCode.OK, "", ANYONE
         span = self._start_span(method, headers, request_id)
         try:
-            caller = self.tokens.identify(headers.get("authorization", ""))
-            caller.require(right)
+            if right:
+                caller = self.tokens.identify(headers.get("authorization", ""))
+                caller.require(right)
             return await work(RequestContext(deadline, caller, request_id, _traceparent(span)))
         except asyncio.CancelledError:
             late = deadline - time.monotonic() < 0.005  # the caller's timer fires first
@@ -71,6 +78,8 @@ class Middleware:
             raise
         except Exception as error:
             refusal = as_refusal(error)
+            if self.redis_fault and refusal.code == StatusCode.UNAVAILABLE:
+                refusal = as_refusal(self.redis_fault)
             code, reason = refusal.code, refusal.reason
             raise refusal from None
         finally:

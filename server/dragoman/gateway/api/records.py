@@ -3,7 +3,7 @@
 from grpc import StatusCode
 
 from dragoman.gateway.drift.canary import Canaries
-from dragoman.gateway.errors import RefusalError, invalid, quoted
+from dragoman.gateway.errors import RefusalError, invalid, quoted, unreadable_record
 from dragoman.gateway.storage.glossaries import Glossaries, owner_of
 from dragoman.gateway.storage.routes import StoredRoutes
 from dragoman.v1.translation_pb2 import Record
@@ -22,9 +22,7 @@ class Records:
         for replica in self._glossaries.replica, self._canaries.baselines, self._routes.replica:
             await replica.refresh()
             if replica.unreadable:
-                place = replica.unreadable[0]
-                message = f"The record {place} is damaged or newer than this gateway; replace it."
-                raise RefusalError(StatusCode.FAILED_PRECONDITION, "UNREADABLE_RECORD", message)
+                raise unreadable_record(min(replica.unreadable))
         return [
             *(f"glossaries/{place}" for place in sorted(self._glossaries.replica.records)),
             *(f"baselines/{place}" for place in sorted(self._canaries.baselines.records)),
@@ -33,9 +31,9 @@ class Records:
 
     def get(self, name: str) -> Record:
         kind, _, place = name.partition("/")
-        if kind == "glossaries" and (glossary := self._glossaries.replica.records.get(place)):
+        if kind == "glossaries" and (glossary := self._glossaries.replica.current(place)):
             return Record(tenant=owner_of(place), glossary=glossary.message)
-        if kind == "baselines" and (baseline := self._canaries.baselines.records.get(place)):
+        if kind == "baselines" and (baseline := self._canaries.baselines.current(place)):
             return Record(baseline=baseline.message)
         if kind == "routes" and (route := self._routes.replica.records.get(place)):
             return Record(route=route.message)

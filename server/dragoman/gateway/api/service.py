@@ -17,10 +17,12 @@ from dragoman.gateway.routing.router import Router
 from dragoman.gateway.storage.glossaries import Glossaries
 from dragoman.gateway.storage.routes import StoredRoutes
 from dragoman.gateway.translate.detection import LanguageDetector
+from dragoman.gateway.translate.large_requests import LargeRequests, is_large
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.queries import QueryTranslator
 from dragoman.gateway.translate.sections import SectionTranslator
 from dragoman.gateway.translate.texts import TextTranslator
+from dragoman.gateway.translate.wire import Encoded
 from dragoman.gateway.usage import Served
 from dragoman.v1 import translation_pb2 as api
 
@@ -49,12 +51,14 @@ def request_cost(request: Message) -> int:
 class TranslationService:
     """Answers each RPC, by the method of the same name.
 
-    Changes are shielded, so that a caller who leaves does not cut one short.
+    Changes are shielded, so that a caller who leaves does not cut one short. The reply to a large
+    request is `Encoded`, and not a message.
     """
 
     texts: TextTranslator
     queries: QueryTranslator
     sections: SectionTranslator
+    large: LargeRequests
     detector: LanguageDetector
     limits: SizeLimits
     router: Router
@@ -73,20 +77,29 @@ class TranslationService:
 
     async def stream_text(
         self, item: api.StreamTranslateRequest, call: RequestContext
-    ) -> api.Result:
+    ) -> api.Result | Encoded:
         request = api.TranslateRequest(texts=[item.text], options=item.options)
         request.source_language_code = item.source_language_code
         request.target_language_code = item.target_language_code
+        if is_large(len(item.text), item.options):
+            return (await self.large.translate(request, api.PRIORITY_BULK, call))[0]
         [result] = (await self.texts.translate(request, api.PRIORITY_BULK, call)).value
         return result
 
     async def Translate(self, request: api.TranslateRequest, call: RequestContext) -> Served[Any]:
+        if is_large(request.ByteSize(), request.options):
+            response = Encoded()
+            for result in await self.large.translate(request, api.PRIORITY_INTERACTIVE, call):
+                response.add_field(api.TranslateResponse.RESULTS_FIELD_NUMBER, result)
+            return Served(response)
         served = await self.texts.translate(request, api.PRIORITY_INTERACTIVE, call)
         return Served(api.TranslateResponse(results=served.value), served.usage)
 
     async def TranslateSections(
         self, request: api.TranslateSectionsRequest, call: RequestContext
     ) -> Served[Any]:
+        if is_large(request.ByteSize(), request.options):
+            return Served(await self.large.translate_sections(request, call))
         return await self.sections.translate(request, call)
 
     async def ClassifySections(

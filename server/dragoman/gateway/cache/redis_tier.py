@@ -13,7 +13,7 @@ from dragoman.jobs.redis_connection import (
     connect_async,
     disconnect,
     is_cluster,
-    memory_reports,
+    reports,
 )
 
 _ENTRY = "dragoman:cache:entry:"
@@ -64,8 +64,8 @@ class RedisCache:
     async def make_room(self) -> None:
         if self._shares_server and self._available:
             with self._failure_as_miss():
-                reports = [r for r in await memory_reports(self._redis) if r.get("maxmemory")]
-                used = max((r["used_memory"] / r["maxmemory"] for r in reports), default=0)
+                found = [r for r in await reports(self._redis, "memory") if r.get("maxmemory")]
+                used = max((r["used_memory"] / r["maxmemory"] for r in found), default=0)
                 self._crowded = used > _CROWDED
                 if used > _ROOMY:
                     await self._drop_oldest(await self._redis.zcard(_INDEX) // 16 + 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cachetools import TLRUCache
+from google.protobuf.message import DecodeError
 
 from dragoman.gateway.cache.keys import CacheKey
 from dragoman.gateway.cache.redis_tier import RedisCache
@@ -69,8 +70,7 @@ class SentenceCache:
             return {}
         found = {}
         for key, encoded in zip(keys, await self._shared.get(keys), strict=True):
-            if encoded is not None:
-                entry = CacheEntry.FromString(encoded)
+            if encoded and (entry := _decoded(encoded)):
                 self._keep(key, encoded, entry.expires)
                 found[key] = entry.output
         self._metrics.redis_hits.inc(len(found))
@@ -127,3 +127,12 @@ class SentenceCache:
         self._unwritten.clear()
         for forget in self.on_purge:
             forget()
+
+
+def _decoded(encoded: bytes) -> CacheEntry | None:
+    """None for a damaged entry, which is a miss. Stray bytes may well parse as a bare message."""
+    try:
+        entry = CacheEntry.FromString(encoded)
+    except DecodeError:
+        return None
+    return entry if entry.HasField("output") and entry.expires > time.time() else None

@@ -2,6 +2,9 @@
 
 Callers only hold futures. All queue traffic runs in tasks of the gateway's own, so a caller who
 gives up disturbs nobody else; when the last one has, the job is withdrawn.
+
+A queue is first in, first out, so it is given only as many jobs as keep its workers busy. The rest
+wait here, where calls and tenants take turns.
 """
 
 import asyncio
@@ -9,7 +12,7 @@ import base64
 import contextlib
 import itertools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,21 +24,25 @@ from dragoman.gateway.cache.keys import CacheKey
 from dragoman.gateway.cache.sentences import Answer, SentenceCache
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.dispatch.admission import AdmissionControl
-from dragoman.gateway.errors import RefusalError, no_workers, redis_down
+from dragoman.gateway.dispatch.fair_queue import FairQueue, Owner
+from dragoman.gateway.errors import RefusalError, as_refusal, no_workers, redis_down
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.routing.live_models import LiveModels, ModelId
 from dragoman.gateway.routing.plan import Plan
 from dragoman.gateway.routing.router import Route
 from dragoman.jobs.job_pb2 import FAILURE_EXPIRED, FAILURE_KILLS_WORKERS, Job, Reply
 from dragoman.jobs.queue import Producer, QueueDownError, QueueName
-from dragoman.v1.translation_pb2 import PRIORITY_INTERACTIVE, Priority
+from dragoman.v1.translation_pb2 import PRIORITY_BULK, PRIORITY_INTERACTIVE, Priority
 
 _LONGEST_LIFE = 3600.0  # of a job whose gateway has died
 _GRACE_SECONDS = 3.0  # for workers to announce themselves again after Redis has lost them
 _RETRY_SECONDS = 0.2
 _AUDITED, _AUDIT_SECONDS = 32, 0.4  # a queue's oldest jobs are looked for, once they are this old
 _DEADLY, _DEADLY_SECONDS = 256, 600  # sentences that killed workers are not sent again for a time
-
+_JOBS_FOR_EACH_WORKER = 256  # in one queue; a worker needs about 200 to be efficient
+# A call with more sentences in flight than this uses the bulk queue, whatever its priority.
+_SMALL_CALL = {PRIORITY_INTERACTIVE: 32, PRIORITY_BULK: 4}
+_OVERTAKING = 4  # small bulk calls add no jobs to an interactive queue with this many a worker
 
 Outcome = Answer | RefusalError
 
@@ -46,27 +53,34 @@ class _Flight:
 
     key: CacheKey
     store: bool
-    priority: Priority
+    owner: Owner
     deadline: float
     origin: RequestContext
-    waiters: set[asyncio.Future[Outcome]] = field(default_factory=set)
+    waiters: dict[asyncio.Future[Outcome], object] = field(default_factory=dict)  # with their calls
+    lane: Priority | None = None  # of the queue that it is in, or waits for
+    admitted: float = 0.0
     job_id: str = ""  # of its submission, if it has one
     receipt: str = ""
     sent: float = 0.0
     missing: bool = False  # from its queue, when last looked for
 
-    @property
-    def queue(self) -> QueueName:
+    def queue(self, lane: Priority) -> QueueName:
         route = self.key.spec.route
-        return QueueName(route.model, route.version, self.priority)
+        return QueueName(route.model, route.version, lane)
 
 
 @dataclass
 class _Backlog:
-    """This gateway's jobs in one queue, oldest first."""
+    """This gateway's jobs for one queue: those in it, oldest first, and those waiting for room."""
 
     flights: dict[_Flight, None] = field(default_factory=dict)
-    admission: AdmissionControl = field(default_factory=AdmissionControl)
+    waiting: FairQueue[_Flight] = field(default_factory=FairQueue)
+    admission: defaultdict[str, AdmissionControl] = field(  # by tenant
+        default_factory=lambda: defaultdict(AdmissionControl)
+    )
+
+    def __len__(self) -> int:
+        return len(self.flights) + len(self.waiting)
 
 
 class Dispatcher:
@@ -88,6 +102,7 @@ class Dispatcher:
         self._flights: dict[tuple[CacheKey, bool], _Flight] = {}
         self._submitted: dict[str, _Flight] = {}
         self._unsent: dict[_Flight, None] = {}
+        self._in_flight: Counter[object] = Counter()  # sentences, by call
         self._unwanted: defaultdict[QueueName, list[str]] = defaultdict(list)
         self._pending = asyncio.Event()
         self._queue_is_down = False
@@ -98,31 +113,39 @@ class Dispatcher:
     def request(self, plan: Plan, sentence: str, call: RequestContext) -> asyncio.Future[Outcome]:
         """Cancel the future to give up."""
         key = CacheKey(plan.spec, sentence)
+        owner = Owner(plan.priority, plan.spec.tenant, call.identity)
+        self._in_flight[call.identity] += 1
         flight = self._flights.get((key, plan.store))
         if flight is None:
-            flight = _Flight(key, plan.store, plan.priority, call.deadline, call)
+            flight = _Flight(key, plan.store, owner, call.deadline, call)
             self._flights[key, plan.store] = flight
             self._send(flight)
         else:
             self._metrics.joined.inc()
             flight.deadline = max(flight.deadline, call.deadline)
-            if plan.priority == PRIORITY_INTERACTIVE and flight.priority != PRIORITY_INTERACTIVE:
-                self._unsubmit(flight)
-                flight.priority = plan.priority  # a query must not wait behind bulk work
+            is_query = plan.priority == PRIORITY_INTERACTIVE and self._is_small(owner)
+            if is_query and flight.lane != PRIORITY_INTERACTIVE:
                 self._send(flight)
+                flight.owner = owner  # a query must not wait behind bulk work
         waiter = asyncio.get_running_loop().create_future()
-        flight.waiters.add(waiter)
+        flight.waiters[waiter] = call.identity
         waiter.add_done_callback(partial(self._leave, flight))
         return waiter
+
+    def waiting(self) -> dict[QueueName, int]:
+        """How many jobs wait in this gateway for room in each queue."""
+        return {queue: len(backlog.waiting) for queue, backlog in self._backlogs.items()}
 
     def fail_abandoned(self, queue_is_down: bool) -> None:
         """After a survey: fails what nobody will answer."""
         self._queue_is_down = queue_is_down
         for queue, backlog in list(self._backlogs.items()):
             if self._is_abandoned(queue):
-                for flight in list(backlog.flights):
+                for flight in [*backlog.flights, *backlog.waiting]:
                     self._complete(flight, self._outage(queue))
                 del self._backlogs[queue]
+            elif backlog.waiting:  # there may be more workers now
+                self._pending.set()
 
     async def resubmit_lost(self) -> None:
         """Submits again the jobs that Redis lost, or whose replies it did.
@@ -152,19 +175,22 @@ class Dispatcher:
             await self.withdraw_unwanted()
             flights = list(self._unsent)
             cached = await self._cache.fetch([flight.key for flight in flights if flight.store])
-            by_queue = defaultdict(list)
-            admitted: dict[tuple[QueueName, float], bool] = {}  # a call's jobs share one verdict
+            missed = []
             for flight in flights:
                 if flight not in self._unsent:  # its callers left meanwhile
                     continue
                 if flight.store and flight.key in cached:
                     self._complete(flight, Answer(cached[flight.key], cached=True))
-                elif refusal := self._refusal(flight, admitted):
-                    self._complete(flight, refusal)
                 else:
-                    by_queue[flight.queue].append(self._new_job(flight))
-            for queue, jobs in by_queue.items():
-                await self._submit(queue, jobs)
+                    missed.append(flight)
+            verdicts: dict[tuple[QueueName, Owner], bool] = {}  # a call's jobs share one
+            for flight in missed:
+                self._admit(flight, verdicts)
+            for queue, backlog in list(self._backlogs.items()):
+                room = _JOBS_FOR_EACH_WORKER * self._workers(queue) - len(backlog.flights)
+                count = min(room, len(backlog.waiting))
+                if jobs := [self._new_job(backlog) for _ in range(count)]:
+                    await self._submit(queue, jobs)
 
     async def read_replies(self) -> None:
         """Runs until cancelled."""
@@ -180,20 +206,49 @@ class Dispatcher:
             with contextlib.suppress(QueueDownError):  # they expire, or are answered in vain
                 await self._producer.withdraw(*self._unwanted.popitem())
 
-    def _refusal(
-        self, flight: _Flight, admitted: dict[tuple[QueueName, float], bool]
-    ) -> RefusalError | None:
-        queue = flight.queue
+    def _admit(self, flight: _Flight, verdicts: dict[tuple[QueueName, Owner], bool]) -> None:
+        """Has a sentence that no cache holds wait for its turn, or refuses it."""
+        queue, owner = flight.queue(self._lane(flight)), flight.owner
+        backlog, now = self._backlogs[queue], time.monotonic()
+        admission = backlog.admission[owner.tenant]
+        if (queue, owner) not in verdicts:
+            verdicts[queue, owner] = admission.admits(flight.deadline - now)
         if self._is_abandoned(queue):
-            return self._outage(queue)
-        if (flight.key.spec.route, flight.key.sentence) in self._deadly:
-            return _engine_failed()
-        if (case := (queue, flight.deadline)) not in admitted:
-            seconds_left = flight.deadline - time.monotonic()
-            admitted[case] = self._backlogs[queue].admission.admits(seconds_left)
-        if not admitted[case]:
-            return _queue_full(f"The queue for {queue.model} is too long for this deadline")
-        return None
+            self._complete(flight, self._outage(queue))
+        elif (flight.key.spec.route, flight.key.sentence) in self._deadly:
+            self._complete(flight, _engine_failed())
+        elif not verdicts[queue, owner]:
+            self._complete(flight, _queue_full(queue, "too long for this deadline"))
+        elif admission.unanswered >= self._max_depth:
+            self._complete(flight, _queue_full(queue, "full"))
+        else:
+            del self._unsent[flight]
+            flight.lane, flight.admitted = queue.priority, now
+            backlog.waiting.add(flight, owner)
+            admission.joined()
+
+    def _lane(self, flight: _Flight) -> Priority:
+        """Chooses a queue, and so the batch in a worker.
+
+        Each step of a batch takes longer with every sentence in it. So only small calls share the
+        interactive batch, and a small bulk call does too if that passes a crowd and delays no one.
+        """
+        if not self._is_small(flight.owner):
+            return PRIORITY_BULK
+        if flight.owner.priority == PRIORITY_INTERACTIVE:
+            return PRIORITY_INTERACTIVE
+        quick, slow = flight.queue(PRIORITY_INTERACTIVE), flight.queue(PRIORITY_BULK)
+        is_crowded = len(self._backlogs[slow]) > _SMALL_CALL[PRIORITY_INTERACTIVE]
+        has_room = len(self._backlogs[quick]) < _OVERTAKING * self._workers(quick)
+        may_overtake = flight.origin.is_traffic and not flight.origin.is_heavy
+        return PRIORITY_INTERACTIVE if is_crowded and has_room and may_overtake else PRIORITY_BULK
+
+    def _is_small(self, owner: Owner) -> bool:
+        return self._in_flight[owner.call] <= _SMALL_CALL[owner.priority]
+
+    def _workers(self, queue: QueueName) -> int:
+        model = self._models.known.get(ModelId(queue.model, queue.version))
+        return max(model.worker_count, 1) if model else 1
 
     def _is_abandoned(self, queue: QueueName) -> bool:
         last_seen = self._models.last_seen(ModelId(queue.model, queue.version))
@@ -202,13 +257,11 @@ class Dispatcher:
     def _outage(self, queue: QueueName) -> RefusalError:
         return redis_down() if self._queue_is_down else no_workers(queue.model)
 
-    def _new_job(self, flight: _Flight) -> Job:
+    def _new_job(self, backlog: _Backlog) -> Job:
+        flight = backlog.waiting.pop()
         spec = flight.key.spec
-        del self._unsent[flight]
         flight.job_id, flight.sent = f"{self._producer.id}-{next(self._numbers)}", time.monotonic()
-        backlog = self._backlogs[flight.queue]
         backlog.flights[flight] = None
-        backlog.admission.joined()
         self._submitted[flight.job_id] = flight
         return Job(
             id=flight.job_id,
@@ -228,9 +281,9 @@ class Dispatcher:
     async def _submit(self, queue: QueueName, jobs: Sequence[Job]) -> None:
         try:
             receipts = await self._producer.submit(queue, jobs, self._max_depth)
-            refusal = _queue_full(f"The queue for {queue.model} is full")
-        except QueueDownError:
-            receipts, refusal = [], redis_down()
+            refusal = _queue_full(queue, "full")
+        except QueueDownError as error:
+            receipts, refusal = [], as_refusal(error)
         for index, job in enumerate(jobs):
             flight = self._submitted.get(job.id)
             receipt = receipts[index] if index < len(receipts) else None
@@ -268,15 +321,22 @@ class Dispatcher:
 
     def _leave(self, flight: _Flight, waiter: asyncio.Future[Outcome]) -> None:
         if waiter in flight.waiters:
-            flight.waiters.remove(waiter)
+            self._count_out(flight.waiters.pop(waiter))
             if not flight.waiters:
                 self._forget(flight)
 
     def _complete(self, flight: _Flight, outcome: Outcome) -> None:
         self._forget(flight)
         while flight.waiters:
-            if not (waiter := flight.waiters.pop()).done():
+            waiter, call = flight.waiters.popitem()
+            self._count_out(call)
+            if not waiter.done():
                 waiter.set_result(outcome)
+
+    def _count_out(self, call: object) -> None:
+        self._in_flight[call] -= 1
+        if not self._in_flight[call]:
+            del self._in_flight[call]
 
     def _forget(self, flight: _Flight) -> None:
         self._unsubmit(flight)
@@ -284,22 +344,27 @@ class Dispatcher:
         del self._flights[flight.key, flight.store]
 
     def _unsubmit(self, flight: _Flight, answered: bool = False) -> None:
+        if flight.lane is None:
+            return
+        backlog = self._backlogs[queue := flight.queue(flight.lane)]
+        backlog.waiting.discard(flight)
         if self._submitted.pop(flight.job_id, None):
-            backlog = self._backlogs[flight.queue]
             del backlog.flights[flight]
-            over_half = 2 * time.monotonic() > flight.sent + flight.deadline
-            backlog.admission.left(answered, late=over_half and not answered)
+            if backlog.waiting:
+                self._pending.set()
+        over_half = 2 * time.monotonic() > flight.admitted + flight.deadline
+        backlog.admission[flight.owner.tenant].left(answered, late=over_half and not answered)
         if flight.receipt:
-            self._withdraw(flight.queue, flight.receipt)
-        flight.job_id, flight.receipt, flight.missing = "", "", False
+            self._withdraw(queue, flight.receipt)
+        flight.lane, flight.job_id, flight.receipt, flight.missing = None, "", "", False
 
     def _withdraw(self, queue: QueueName, receipt: str) -> None:
         self._unwanted[queue].append(receipt)
         self._pending.set()
 
 
-def _queue_full(problem: str) -> RefusalError:
-    message = f"{problem}; try again shortly, or add workers."
+def _queue_full(queue: QueueName, problem: str) -> RefusalError:
+    message = f"The queue for {queue.model} is {problem}; try again shortly, or add workers."
     return RefusalError(StatusCode.RESOURCE_EXHAUSTED, "QUEUE_FULL", message)
 
 

@@ -13,6 +13,7 @@ from dragoman.gateway.context import RequestContext
 from dragoman.gateway.dispatch.backfill import Backfill
 from dragoman.gateway.dispatch.dispatcher import Dispatcher, Outcome
 from dragoman.gateway.dispatch.hedging import Attempt, hedge
+from dragoman.gateway.dispatch.turns import Turns
 from dragoman.gateway.errors import RefusalError
 from dragoman.gateway.routing.live_models import LiveModels
 from dragoman.gateway.routing.plan import Plan
@@ -47,6 +48,7 @@ class Resolver:
         dispatcher: Dispatcher,
         models: LiveModels,
         backfill: Backfill,
+        turns: Turns,
         window: int,
     ) -> None:
         """A call has at most `window` sentences in flight to an engine, so it fills no queue."""
@@ -54,10 +56,19 @@ class Resolver:
         self._dispatcher = dispatcher
         self._models = models
         self._backfill = backfill
+        self._turns = turns
         self._window = window
-        self._windows = WeakValueDictionary[tuple[RequestContext, Engine], asyncio.Semaphore]()
+        self._windows = WeakValueDictionary[tuple[object, Engine], asyncio.Semaphore]()
 
     async def resolve(
+        self, plan: Plan, texts: Sequence[Sentences], call: RequestContext
+    ) -> Served[list[Resolved]]:
+        served = await self._all_legs(plan, texts, call)
+        if call.is_heavy:  # the caller goes on to put its texts together
+            await self._turns.take()
+        return served
+
+    async def _all_legs(
         self, plan: Plan, texts: Sequence[Sentences], call: RequestContext
     ) -> Served[list[Resolved]]:
         first = await self._one_leg(plan, texts, call)
@@ -98,7 +109,7 @@ class Resolver:
             return self._dispatch(fallback, wanted, spare.outcomes, call)
 
         is_down = not self._models.is_live(plan.spec.route.model_id)
-        await hedge(attempt, fall_back, call.deadline, hopeless=is_down)
+        await hedge(attempt, fall_back, min(call.due, call.deadline), hopeless=is_down)
         self._backfill.add(plan, [each for each in misses if each not in best.outcomes])
         return Served([best if is_complete(text) else spare for text in texts], usage)
 
@@ -121,7 +132,7 @@ class Resolver:
     ) -> None:
         """Adds outcomes as they come. Raises a retryable refusal as soon as there is one."""
         window = self._windows.setdefault(
-            (call, plan.spec.route.engine), asyncio.Semaphore(self._window)
+            (call.identity, plan.spec.route.engine), asyncio.Semaphore(self._window)
         )
         waiters: list[asyncio.Future[Outcome]] = []
         ended: asyncio.Future[RefusalError | None] = asyncio.get_running_loop().create_future()

@@ -10,8 +10,8 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.routing.engines import engine_name
 from dragoman.gateway.routing.plan import Planner
 from dragoman.gateway.routing.router import Route
+from dragoman.gateway.translate.large_requests import LargeRequests
 from dragoman.gateway.translate.limits import SizeLimits
-from dragoman.gateway.translate.texts import TextTranslator
 from dragoman.v1 import translation_pb2 as api
 
 MAX_CHARACTERS = 20_000
@@ -22,7 +22,7 @@ class Feedback:
 
     def __init__(
         self,
-        translator: TextTranslator,
+        translator: LargeRequests,
         planner: Planner,
         limits: SizeLimits,
         registry: CollectorRegistry,
@@ -40,7 +40,8 @@ class Feedback:
         corrections = request.corrections
         self._check(request)
         source, target = request.source_language_code, request.target_language_code
-        options = api.Options(engine=request.engine if request.engine != api.ENGINE_AUTO else None)
+        engine = request.engine if request.engine != api.ENGINE_AUTO else None
+        options = api.Options(engine=engine, no_store=True)
         plan = self._planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         if plan is None:
             raise invalid("BAD_FEEDBACK", "The two languages are the same; give the pair served.")
@@ -51,7 +52,8 @@ class Feedback:
             options=options,
         )
         unmetered = dataclasses.replace(call, is_traffic=False)
-        results = (await self._translator.translate(wanted, api.PRIORITY_BULK, unmetered)).value
+        encoded = await self._translator.translate(wanted, api.PRIORITY_BULK, unmetered)
+        results = [api.Result.FromString(each.SerializeToString()) for each in encoded]
         for error in (result.error for result in results if result.HasField("error")):
             raise RefusalError.from_message(error)
         made = (result.translation.text for result in results)

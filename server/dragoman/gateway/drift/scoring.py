@@ -17,13 +17,19 @@ async def statistics(
     from dragoman.quality.scores import segment_statistics
 
     scorer, rows = _scorer(metric, target), []
+
+    def score(hypothesis: str, reference: str) -> list[list[int]]:
+        try:
+            return segment_statistics(scorer, [hypothesis], reference)
+        finally:
+            _forget_texts(scorer)
+
     for hypothesis, reference in zip(hypotheses, references, strict=True):
         if len(hypothesis) + len(reference) < _SMALL_CHARACTERS:
-            rows += segment_statistics(scorer, [hypothesis], reference)
+            rows += score(hypothesis, reference)
             await asyncio.sleep(0)
         else:
-            rows += await asyncio.to_thread(segment_statistics, scorer, [hypothesis], reference)
-    _forget_texts(scorer)
+            rows += await asyncio.to_thread(score, hypothesis, reference)
     return rows
 
 

@@ -4,10 +4,11 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 
+import langcodes
 from grpc import StatusCode
 
 from dragoman.base.languages import is_language_code, same_language
-from dragoman.gateway.errors import RefusalError, invalid, quoted, redis_down
+from dragoman.gateway.errors import RefusalError, invalid, quoted, redis_down, unreadable_record
 from dragoman.gateway.settings import DEFAULT_TENANT, NAME
 from dragoman.gateway.storage.record_store import RecordStore
 from dragoman.gateway.storage.replica import Loaded, Replica
@@ -28,15 +29,17 @@ class Glossaries:
     def __init__(self, store: RecordStore, on_change: Callable[[], None]) -> None:
         self.replica = Replica(store, "glossary", Glossary, _compile)
         self.replica.on_change = on_change
+        self._storing = asyncio.Lock()  # a large glossary takes much memory on its way in
 
     def chosen(self, tenant: str, options: Options, source: str, target: str) -> list[Terms]:
         """Those that the options name and that are for this pair, then the request's own."""
-        named = [self._find(tenant, name) for name in options.glossaries]
+        named = [self._find(tenant, name) for name in _last_mentions(options.glossaries)]
         terms = [
             each.prepared
             for each in named
             if _fits(each.message.source_language_code, source)
             and _fits(each.message.target_language_code, target)
+            and not _regions_differ(each.message.target_language_code, target)
         ]
         if options.glossary_entries:
             _check_entries(options.glossary_entries, MAX_REQUEST_ENTRIES)
@@ -44,7 +47,10 @@ class Glossaries:
         return terms
 
     def get(self, tenant: str, name: str) -> Glossary:
-        return self._find(tenant, name).message
+        self._find(tenant, name)
+        loaded = self.replica.current(_place(tenant, name))
+        assert loaded
+        return loaded.message
 
     def summaries(self, tenant: str) -> list[Glossary]:
         fields = "name", "source_language_code", "target_language_code", "entry_count"
@@ -64,22 +70,29 @@ class Glossaries:
                 raise invalid(
                     "BAD_LANGUAGE_CODE", f"{quoted(code)} is not a BCP-47 code, as 'en' is."
                 )
-        await asyncio.to_thread(_check_entries, glossary.entries, MAX_ENTRIES)
-        if not validate_only:
-            await self.replica.put(_place(tenant, glossary.name), glossary)
+        async with self._storing:
+            await asyncio.to_thread(_check_entries, glossary.entries, MAX_ENTRIES)
+            if not validate_only:
+                await self.replica.put(_place(tenant, glossary.name), glossary)
 
     async def delete(self, tenant: str, name: str) -> None:
-        self._find(tenant, name)
+        if not self._is_unreadable(tenant, name):
+            self._find(tenant, name)
         await self.replica.delete(_place(tenant, name))
 
     def _find(self, tenant: str, name: str) -> Loaded[Glossary, Terms]:
         # The check keeps "other.name" from reaching another tenant's.
         if _NAME.fullmatch(name) and (loaded := self.replica.records.get(_place(tenant, name))):
             return loaded
+        if self._is_unreadable(tenant, name):
+            raise unreadable_record(name)
         if not self.replica.is_loaded:
             raise redis_down()
         message = f"There is no glossary {quoted(name)}; store it first."
         raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_GLOSSARY", message)
+
+    def _is_unreadable(self, tenant: str, name: str) -> bool:
+        return bool(_NAME.fullmatch(name)) and _place(tenant, name) in self.replica.unreadable
 
 
 def owner_of(place: str) -> str:
@@ -97,6 +110,17 @@ def _compile(glossary: Glossary) -> Terms:
 
 def _fits(stated: str, used: str) -> bool:
     return not stated or same_language(stated, used)
+
+
+def _regions_differ(stated: str, used: str) -> bool:
+    """Swiss terms are wrong in a text for Germany. A code with no region fits every region."""
+    regions = {langcodes.get(code).territory for code in (stated, used) if code}
+    return len(regions - {None}) > 1
+
+
+def _last_mentions(names: Sequence[str]) -> list[str]:
+    """Each name once, since a later glossary overrides an earlier one."""
+    return list(dict.fromkeys(reversed(names)))[::-1]
 
 
 def _check_entries(entries: Sequence[GlossaryEntry], most: int) -> None:

@@ -9,7 +9,7 @@ from grpc import StatusCode
 
 from dragoman.files.atomic import write_whole
 from dragoman.gateway.errors import RefusalError
-from dragoman.jobs.redis_connection import as_queue_down, memory_reports
+from dragoman.jobs.redis_connection import as_queue_down, reports
 
 _LOOK = """
 if redis.call('EXISTS', KEYS[3]) == 0 then redis.call('SET', KEYS[3], ARGV[1]) end
@@ -62,8 +62,8 @@ class RedisStore:
 
     async def write(self, name: str, content: bytes, replace: bool = True) -> None:
         with as_queue_down():
-            reports = await memory_reports(self._redis) if self._precious else []
-        if any(r.get("maxmemory") and "allkeys" in r.get("maxmemory_policy", "") for r in reports):
+            found = await reports(self._redis, "memory") if self._precious else []
+        if any(r.get("maxmemory") and "allkeys" in r.get("maxmemory_policy", "") for r in found):
             raise _not_writable(
                 "Redis is set to evict any key, and so could lose this; "
                 "set its maxmemory-policy to noeviction."

@@ -13,9 +13,11 @@ from typing import Generic, NamedTuple, TypeVar
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from dragoman.gateway.errors import unreadable_record
 from dragoman.gateway.storage.record_store import Inventory, RecordStore
 
 FORMAT_VERSION = 1
+_DAMAGE = ValueError, LookupError, TypeError, RecursionError, OSError, json_format.ParseError
 
 Stored = TypeVar("Stored", bound=Message)
 Prepared = TypeVar("Prepared")
@@ -42,6 +44,7 @@ class Replica(Generic[Stored, Prepared]):
     ) -> None:
         """`prepare` runs in a thread, whenever a message is new or has changed."""
         self.records: dict[str, Loaded[Stored, Prepared]] = {}
+        self.unreadable: set[str] = set()  # `records` may still hold an older copy of these
         self.on_change: Callable[[], None] = lambda: None
         self._store = store
         self._noun = noun
@@ -54,9 +57,11 @@ class Replica(Generic[Stored, Prepared]):
     def is_loaded(self) -> bool:
         return self._known is not None
 
-    @property
-    def unreadable(self) -> list[str]:
-        return sorted(self._known.stamps.keys() - self.records.keys()) if self._known else []
+    def current(self, name: str) -> Loaded[Stored, Prepared] | None:
+        """The record as it is stored now, and never an older copy of one that is damaged."""
+        if name in self.unreadable:
+            raise unreadable_record(name)
+        return self.records.get(name)
 
     async def refresh(self) -> None:
         async with self._refreshing:
@@ -69,15 +74,18 @@ class Replica(Generic[Stored, Prepared]):
             if found == self._known:
                 return
             records = {name: each for name, each in self.records.items() if name in found.stamps}
+            unreadable = self.unreadable & found.stamps.keys()
             for name, stamp in found.stamps.items():
                 if not self._known or self._known.stamps.get(name) != stamp:
                     try:
                         content = await self._store.read(name) or b""
                         records[name] = await asyncio.to_thread(self._load, content)
-                    except (ValueError, LookupError, TypeError, json_format.ParseError):
+                        unreadable.discard(name)
+                    except _DAMAGE:
+                        unreadable.add(name)
                         problem = "is damaged, or from a newer Dragoman"
                         _log.error("The stored %s %s %s", self._noun, name, problem)
-            self._known, self.records = found, records
+            self._known, self.records, self.unreadable = found, records, unreadable
             self.on_change()
 
     async def put(self, name: str, message: Stored, replace: bool = True) -> None:
@@ -99,5 +107,7 @@ class Replica(Generic[Stored, Prepared]):
         stored = json.loads(content)
         if stored["format_version"] > FORMAT_VERSION:
             raise ValueError(stored["format_version"])
+        if not isinstance(stored[self._noun], dict) or not stored[self._noun]:
+            raise TypeError(self._noun)
         message = json_format.ParseDict(stored[self._noun], self._kind())
         return Loaded(message, self._prepare(message))
