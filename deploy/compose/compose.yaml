@@ -5,7 +5,7 @@ name: dragoman
 x-dragoman: &dragoman
   restart: unless-stopped
   stop_grace_period: 40s
-  depends_on: [queue, cache]
+  depends_on: [queue, cache, records]
 
 services:
   gateway:
@@ -14,6 +14,7 @@ services:
     environment:
       DRAGOMAN_REDIS: redis://queue:6379/0
       DRAGOMAN_CACHE_REDIS: redis://cache:6379/0
+      DRAGOMAN_RECORDS_REDIS: redis://records:6379/0
       DRAGOMAN_HTTP_PORT: "5000"
       DRAGOMAN_ALLOW_UNAUTHENTICATED: "true"
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:5000:5000"]
@@ -29,8 +30,14 @@ services:
   queue:
     image: redis:7.4
     restart: unless-stopped
+    command: [redis-server, --save, "", --maxmemory-policy, noeviction]
+
+  # Glossaries and baselines. Only this server persists, so callers' text reaches no disk.
+  records:
+    image: redis:7.4
+    restart: unless-stopped
     command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
-    volumes: ["queue:/data"]
+    volumes: ["queue:/data"]  # under this name, an upgrade keeps the volume
 
   cache:
     image: redis:7.4

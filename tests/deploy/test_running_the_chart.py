@@ -78,7 +78,7 @@ def test_its_pods_translate_and_feed_every_dashboard_query(tmp_path, data):
             wait_until(lambda name=name: pods.probe(name, "startup"), 240)
             assert pods.probe(name, "liveness")
             assert not pods.probe(name, "readiness"), "there is no Redis yet"
-        pods.start("dragoman-queue"), pods.start("dragoman-cache")
+        pods.start("dragoman-jobs"), pods.start("dragoman-queue"), pods.start("dragoman-cache")
         wait_until(lambda: all(pods.probe(name, "readiness") for name in pods.addresses))
         wait_until(lambda: len(prometheus.query("dragoman_canary_bleu")) == 2)
 

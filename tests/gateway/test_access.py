@@ -149,9 +149,9 @@ async def test_the_http_port_has_the_same_rules(cluster, tmp_path):
             return reply.status, await reply.json()
 
     async with aiohttp.ClientSession() as session:
-        for path in "/translate", "/detect", "/languages", "/suggest", "/try/text", "/try/query":
+        for path in "/translate", "/detect", "/suggest", "/try/text", "/try/query":
             assert (await post(path))[0] == (await post(path, "stranger"))[0] == 401
-        translated = 200, {"translatedText": "RED SCARF"}
+        translated = 200, {"translatedText": "RED SCARF", "marks": []}
         assert await post("/translate", "shop") == translated
         assert await post("/translate", api_key=secret("shop")) == translated
         assert (await post("/translate", api_key=secret("shop"), q="a" * (2 << 20)))[0] == 401

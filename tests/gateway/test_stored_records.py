@@ -109,3 +109,22 @@ async def test_the_cache_gives_way_before_redis_is_full(redis_cluster, redis_ser
         await asyncio.sleep(0.03)
     assert redis.info("stats")["evicted_keys"] == 0
     assert 100 < redis.zcard("dragoman:cache:index") < 4000
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "applies"),
+    [
+        ("de-CH", "de-DE", False),
+        ("de-CH", "de-CH", True),
+        ("de", "de-CH", True),
+        ("de-CH", "de", True),
+    ],
+)
+async def test_a_glossary_for_one_region_is_not_used_for_another(
+    redis_cluster, stored, asked, applies
+):
+    await redis_cluster.worker()
+    gateway = await redis_cluster.gateway()
+    await gateway.client.put_glossary("shop", {"bike": "Velo"}, source="en-GB", target=stored)
+    result = await gateway.translate("a bike", target=asked, glossaries="shop")
+    assert ("Velo" in result.text) == applies

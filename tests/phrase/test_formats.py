@@ -2,11 +2,9 @@ import gzip
 import json
 import os
 import re
-import threading
 from dataclasses import replace
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -16,7 +14,7 @@ from dragoman.files import lines as text_files
 from dragoman.phrase.decoder import Decoder
 from dragoman.phrase.formats import load_model
 from dragoman.phrase.formats.moses_export import export_moses
-from dragoman.phrase.formats.pack import page_in, write_pack
+from dragoman.phrase.formats.pack import write_pack
 from support.phrase_models import JoshuaModel, MosesModel
 
 
@@ -172,14 +170,18 @@ def test_a_pack_is_the_same_model_mapped_from_disk(request, tmp_path, kind):
     assert isinstance(pack.table.rules.scores.base, np.memmap)
 
 
-def test_paging_in_reads_every_array_unless_stopped(ini, tmp_path):
-    write_pack(replace(load_model(ini), extras={"more": np.zeros(1 << 20)}), tmp_path / "pack")
-    size, stop = sum(each.stat().st_size for each in tmp_path.glob("pack/*/*")), threading.Event()
-    for is_read in True, False:
-        before = psutil.Process().io_counters().read_chars
-        page_in(tmp_path / "pack", stop)
-        assert (psutil.Process().io_counters().read_chars - before >= size) == is_read
-        stop.set()
+def test_a_pack_with_any_array_damaged_is_refused(ini, tmp_path):
+    write_pack(load_model(ini), tmp_path / "pack")
+    files = [each for each in tmp_path.glob("pack/*/*.npy") if np.load(each).size]
+    assert len(files) > 5
+    for file in files:
+        whole = file.read_bytes()
+        flipped = whole[:-1] + bytes([whole[-1] ^ 1])
+        for damaged in flipped, whole[:-1], whole[:20] + b"(" * 40 + whole[60:], b"":
+            file.write_bytes(damaged)
+            with pytest.raises(SetupError, match="is damaged"):
+                load_model(tmp_path / "pack")
+        file.write_bytes(whole)
 
 
 def test_an_exported_model_reads_back_the_same(ini, tmp_path):

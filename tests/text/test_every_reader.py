@@ -49,7 +49,7 @@ GLOSSARY = {"name": "shop", "entries": [{"source": "a", "target": "b"}]}
 
 def fields(path):
     items, _ = read_fields(str(path), ["text"], path.suffix == ".csv")
-    return [(each.texts, each.fill(each.texts)) for each in items if each.fill]
+    return [each.fill(each.texts).splitlines() for each in items if each.fill]
 
 
 FILES = {

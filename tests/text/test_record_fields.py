@@ -7,7 +7,9 @@ import random
 import pytest
 
 from dragoman.base.errors import SetupError
-from dragoman.cli.translating.items import read_fields
+from dragoman.cli.translating.items import read_fields, read_texts
+from dragoman.cli.translating.table_items import refuse_columns
+from dragoman.files.tables import split_records
 
 
 def shouted(folder, name, content, *fields):
@@ -59,3 +61,66 @@ def test_a_table_keeps_its_other_cells(tmp_path, separator):
 def test_a_fault_is_named(tmp_path, name, content, message):
     with pytest.raises(SetupError, match=message):
         shouted(tmp_path, name, content, "t")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", '\ufeffid;t\r\n"007";"{}\n{}"\r\n" x ";{}\r\n'),
+        ("a.csv", "\ufeffsep=;\r\nid;t\r\n1;{}\r\n"),
+        ("a.csv", "id,t\r1,{}\r"),
+        ("a.tsv", 'size\tt\n"XL"\t{}\n27" wide\t{}" {}\n"open\t{}\n'),
+        ("a.tsv", "id\tt\n1\r2\t{}\r{}\n"),
+        ("a.csv", "id,t\n" + "x" * 200_000 + ",{}\n"),
+    ],
+    ids=range(6),
+)
+def test_every_other_byte_of_a_table_stays(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.replace("{}", "größe").encode())
+    items, _ = read_fields(str(tmp_path / name), ["t"], True)
+    written = (x.before + x.fill(list(map(str.upper, x.texts))) + x.ending for x in items)
+    assert "".join(written) == content.replace("{}", "GRÖSSE")
+
+
+def test_text_does_not_become_a_formula(tmp_path):
+    (tmp_path / "a.csv").write_text("t\nplus\n- a\n")
+    _, plus, listed = read_fields(str(tmp_path / "a.csv"), ["t"], True)[0]
+    assert (plus.fill(["+1"]), listed.fill(["- b"])) == ("'+1", "- b")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_records_split_as_the_library_splits_them(seed):
+    chance, file = random.Random(seed), io.StringIO()
+    rows = [
+        ["".join(chance.choices('a "\n,', k=chance.randrange(5))) for _ in "abc"] for _ in "abc"
+    ]
+    csv.writer(file, quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows(rows)
+    records = list(split_records(file.getvalue().splitlines(keepends=True), ","))
+    assert [each.values for each in records] == rows
+    assert "".join(",".join(each.cells) + each.ending for each in records) == file.getvalue()
+
+
+def test_a_tsv_needs_its_columns_named(tmp_path):
+    (tmp_path / "a.tsv").write_text("sku\ttitle\n")
+    with pytest.raises(SetupError, match="--field"):
+        refuse_columns(str(tmp_path / "a.tsv"))
+
+
+def test_a_stray_return_ends_no_line(tmp_path):
+    (tmp_path / "a").write_bytes(b"a\rb\r\nc")
+    items, total = read_texts(str(tmp_path / "a"), "text")
+    assert ([(*x.texts, x.ending) for x in items], total) == ([("a\rb", "\r\n"), ("c", "\r\n")], 2)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "<META CHARSET={}>",
+        '<meta http-equiv="Content-Type" content="text/html; charset={}">',
+        "<?xml version='1.0' encoding='{}'?>",
+    ],
+)
+def test_a_page_declares_the_encoding_that_it_is_written_in(tmp_path, head):
+    (tmp_path / "a").write_text(head.format("ISO-8859-1") + "<p>charset=latin1")
+    [item], _ = read_texts(str(tmp_path / "a"), "html")
+    assert item.texts == [head.format("utf-8") + "<p>charset=latin1"]

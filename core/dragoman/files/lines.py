@@ -12,6 +12,7 @@ from xopen import xopen
 
 from dragoman.base.errors import SetupError
 
+BOM = "\ufeff"
 # An undecodable byte, or the NUL of UTF-16 and binary files.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _CHUNK_CHARACTERS = 1 << 23
@@ -19,20 +20,21 @@ _CHUNK_CHARACTERS = 1 << 23
 
 def read_chunks(path: str | Path) -> Iterator[list[str]]:
     """Runs of lines, without their endings. A pipe gives each line as it comes."""
-    name, count = name_of(path), 0
-    size = _CHUNK_CHARACTERS if is_regular(path) else 0
-    try:
-        with _open(path) as file:
-            while text := file.read(size) + file.readline():
-                if _suspect(text) and (fault := _NOT_TEXT.search(text)):
-                    number = count + text.count("\n", 0, fault.start()) + 1
-                    require_text(text, f"{name}, line {number},")
-                lines = text.removesuffix("\n").split("\n")
-                count += len(lines)
-                yield lines
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise SetupError(f"Cannot read {path} ({cause}); check the path and the file.") from error
+    for number, (text, newline) in enumerate(_read_texts(path)):
+        text = text if number else text.removeprefix(BOM)
+        if newline == "\n" and "\r" in text:
+            yield [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")]
+        elif text:
+            yield text.removesuffix(newline).split(newline)
+
+
+def read_written_lines(path: str | Path) -> Iterator[str]:
+    """Lines as the file has them, with their endings and any byte order mark."""
+    for text, newline in _read_texts(path):
+        *ended, last = text.split(newline)
+        yield from (line + newline for line in ended)
+        if last:
+            yield last
 
 
 def read_lines(path: str | Path) -> Iterator[str]:
@@ -61,8 +63,8 @@ def require_equal_lengths(first: str | Path, second: str | Path, *counts: int) -
 
 
 def split_tokens(line: str) -> list[str]:
-    """At spaces and tabs only: a no-break space can be part of a token."""
-    return list(filter(None, line.replace("\t", " ").split(" ")))
+    """At spaces, tabs and stray returns only: a no-break space can be part of a token."""
+    return list(filter(None, line.replace("\t", " ").replace("\r", " ").split(" ")))
 
 
 def name_of(path: str | Path) -> str:
@@ -81,11 +83,35 @@ def require_text(text: str, place: str) -> str:
     return text
 
 
+def _read_texts(path: str | Path) -> Iterator[tuple[str, str]]:
+    """Runs of whole lines, each with the character that ends a line.
+
+    That is a line feed. A carriage return by itself ends a line only in a file that has no line
+    feed at all, as on an old Mac. Elsewhere it would put the lines of two files out of step.
+    """
+    name, count = name_of(path), 0
+    size = _CHUNK_CHARACTERS if is_regular(path) else 0
+    try:
+        with _open(path) as file:
+            while text := file.read(size) + file.readline():
+                newline = "\n" if count or "\n" in text else "\r"
+                if _suspect(text) and (fault := _NOT_TEXT.search(text)):
+                    number = count + text.count(newline, 0, fault.start()) + 1
+                    require_text(text, f"{name}, line {number},")
+                count += text.count(newline)
+                yield text, newline
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SetupError(f"Cannot read {path} ({cause}); check the path and the file.") from error
+
+
 def _open(path: str | Path) -> IO[str]:
     if is_regular(path):
-        return xopen(path, encoding="utf-8-sig", errors="surrogateescape", threads=0)
+        return xopen(path, encoding="utf-8", errors="surrogateescape", newline="\n", threads=0)
     source = sys.stdin.fileno() if path == "-" else path
-    return open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-")
+    return open(
+        source, encoding="utf-8", errors="surrogateescape", newline="\n", closefd=path != "-"
+    )
 
 
 def _suspect(text: str) -> bool:

@@ -58,20 +58,26 @@ poolDefaults:
 modelVolume: {}
 
 redis:
-  # A Secret with the key `redis`, and optionally `cache_redis`, each a URL. Then none is bundled.
+  # A Secret with the key `redis`, and optionally `cache_redis` and `records_redis`, each a URL.
+  # Then none is bundled.
   existingSecret: ""
   tlsSecret: ""  # mounted at /redis-tls, for the URLs' ssl_ca_certs and the like
   image: redis:7.4
   password: ""  # for the bundled servers; by default one is made
-  queue:
+  jobs:  # sentences on their way to workers, in memory only
+    maxmemory: 512mb
+    resources:
+      requests: { cpu: 250m, memory: 256Mi }
+      limits: { memory: 768Mi }
+  queue:  # glossaries and baselines; under this name, an upgrade keeps their volume
     maxmemory: 512mb
     storage: 2Gi
     storageClassName: ""
     resources:
-      requests: { cpu: 250m, memory: 256Mi }
+      requests: { cpu: 50m, memory: 128Mi }
       limits: { memory: 1536Mi }
   cache:
-    enabled: true  # false keeps the cache in the queue's server
+    enabled: true  # false keeps the cache in the jobs' server
     maxmemory: 768mb
     resources:
       requests: { cpu: 100m, memory: 1Gi }

@@ -1,6 +1,5 @@
 """`dragoman admin`: manages a running service."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -125,14 +124,11 @@ def put(name: str, file: Path, source: str, target: str, server: Server) -> None
 @_running
 def get(name: str, server: Server) -> None:
     """Write a glossary as TSV, which `put` reads back."""
+    from dragoman.text.glossary_files import glossary_as_tsv
+
     with connect(server) as client, writing("-") as output:
         entries = client.get_glossary(name).entries
-        rows = [
-            (each.source, each.target, "query" if each.whole_query else "term") for each in entries
-        ]
-        csv.writer(output, "excel-tab", lineterminator="\n").writerows(
-            [("source", "target", "kind"), *rows]
-        )
+        output.write(glossary_as_tsv((x.source, x.target, x.whole_query) for x in entries))
 
 
 @glossary.command("list")

@@ -16,6 +16,7 @@ from dragoman.cli.offline import (
     training_commands,
 )
 from dragoman.cli.options import config_option, languages_option, registry_option, together
+from dragoman.cli.repeated_flags import refuse_repeated_flags
 from dragoman.cli.translating import commands as translating_commands
 
 if TYPE_CHECKING:
@@ -136,6 +137,7 @@ for _command in (
     main.add_command(_command)
 training_commands.train.add_command(neural_commands.neural)
 training_commands.train.add_command(neural_commands.classifier)
+refuse_repeated_flags(main)
 
 
 def _service_settings(flags: dict[str, Any]) -> "Settings":

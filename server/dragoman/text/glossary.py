@@ -1,5 +1,6 @@
 """Finds a glossary's terms in text."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from dragoman.sentence.edits import Edit, without_overlaps
@@ -10,7 +11,12 @@ Key = tuple[str, ...]
 
 
 def _words(text: str) -> Key:
-    return tuple(TOKEN.findall(text.replace("’", "'")))
+    return _composed(TOKEN.findall(text.replace("’", "'")))
+
+
+def _composed(words: Iterable[str]) -> Key:
+    """An accent is the same whether it is part of its letter or follows it."""
+    return tuple(unicodedata.normalize("NFC", word) for word in words)
 
 
 def _folded(words: Key) -> Key:
@@ -42,7 +48,7 @@ class Terms:
     def find(self, text: str) -> Iterable[Edit]:
         """Every match within a line, overlapping or not."""
         matches = list(TOKEN.finditer(text.replace("’", "'"))) if self._sizes else []
-        words = tuple(match[0] for match in matches)
+        words = _composed(match[0] for match in matches)
         folded = _folded(words)
         for first, word in enumerate(folded):
             for end in (

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.metadata
 import math
-import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +15,7 @@ from dragoman.jobs.job_pb2 import TASK_ALIGN, TASK_TERM, Job, Reply
 from dragoman.jobs.queue import MAX_BEAM_SIZE
 from dragoman.phrase import word_table
 from dragoman.phrase.decoder import Decoder
-from dragoman.phrase.formats.pack import open_pack, page_in
+from dragoman.phrase.formats.pack import open_pack
 from dragoman.phrase.plain_text import PlainText
 from dragoman.sentence.checks import MISLEADING, TranslationChecker
 from dragoman.sentence.edits import without_overlaps
@@ -40,9 +39,6 @@ class PhraseEngine:
         pack = open_pack(path)
         if (text := pack.description.text) is None:
             raise SetupError(f"{path} names no languages; convert it again with --from and --to.")
-        self._closed = threading.Event()
-        self._paging = threading.Thread(target=page_in, args=(path, self._closed), daemon=True)
-        self._paging.start()
         self.threads = threads or usable_cores()
         self.pool = ThreadPoolExecutor(self.threads, "phrase")
         self._decoder = Decoder(pack)
@@ -69,8 +65,6 @@ class PhraseEngine:
         return WholeJobs(work, self.threads * _JOBS_FOR_EACH_THREAD)
 
     def close(self) -> None:
-        self._closed.set()
-        self._paging.join()
         self.pool.shutdown()
 
     def translate(self, job: Job) -> Reply:

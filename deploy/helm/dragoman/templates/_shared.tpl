@@ -110,6 +110,8 @@ spec:
               valueFrom: { secretKeyRef: { name: {{ $urls | quote }}, key: redis } }
             - name: DRAGOMAN_CACHE_REDIS
               valueFrom: { secretKeyRef: { name: {{ $urls | quote }}, key: cache_redis, optional: true } }
+            - name: DRAGOMAN_RECORDS_REDIS
+              valueFrom: { secretKeyRef: { name: {{ $urls | quote }}, key: records_redis, optional: true } }
             {{- range $root.Values.env }}
             - {{ toJson . }}
             {{- end }}

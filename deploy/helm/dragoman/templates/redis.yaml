@@ -10,11 +10,12 @@ metadata:
 data:
   password: {{ b64enc $password }}
   redis.conf: {{ printf "requirepass %q\n" $password | b64enc }}
-  redis: {{ printf "%s-queue:6379/0" $login | b64enc }}
+  redis: {{ printf "%s-jobs:6379/0" $login | b64enc }}
+  records_redis: {{ printf "%s-queue:6379/0" $login | b64enc }}
   {{- if $redis.cache.enabled }}
   cache_redis: {{ printf "%s-cache:6379/0" $login | b64enc }}
   {{- end }}
-{{- range $role := $redis.cache.enabled | ternary (list "queue" "cache") (list "queue") }}
+{{- range $role := $redis.cache.enabled | ternary (list "jobs" "queue" "cache") (list "jobs" "queue") }}
 {{- $id := list $ $role }}
 {{- $values := get $redis $role }}
 ---
@@ -50,8 +51,8 @@ spec:
         - name: redis
           image: {{ $redis.image }}
           command: [redis-server, /secret/redis.conf]
-          {{- /* The queue also holds glossaries and baselines, so it persists and never evicts. */}}
-          {{- $own := eq $role "queue" | ternary (list "--appendonly" "yes" "--maxmemory-policy" "noeviction") (list "--maxmemory-policy" "allkeys-lru") }}
+          {{- /* Only the server of glossaries and baselines persists, so callers' text reaches no disk. */}}
+          {{- $own := list "--appendonly" (eq $role "queue" | ternary "yes" "no") "--maxmemory-policy" (eq $role "cache" | ternary "allkeys-lru" "noeviction") }}
           args: {{ concat (list "--port" "6379" "--dir" "/data" "--save" "" "--maxmemory" $values.maxmemory) $own | toJson }}
           env:
             - name: REDISCLI_AUTH
@@ -70,7 +71,7 @@ spec:
             - { name: data, mountPath: /data }
       volumes:
         - { name: secret, secret: { secretName: {{ $name }}-redis } }
-  {{- if eq $role "cache" }}
+  {{- if ne $role "queue" }}
         - { name: data, emptyDir: {} }
   {{- else }}
   volumeClaimTemplates:

@@ -38,13 +38,25 @@ _request_options = together(
 )
 
 
+def _format(html: bool, markdown: bool, suffixes: set[str]) -> str:
+    """A flag comes before the file's ending."""
+    if html and markdown:
+        raise click.UsageError("Give either --html or --markdown, not both.")
+    if html or (not markdown and suffixes & {".html", ".htm", ".xhtml"}):
+        return "html"
+    return "markdown" if markdown or suffixes & {".md", ".markdown"} else "text"
+
+
 def _connect(options: dict[str, Any], *targets: str) -> Any:
     """Takes out of the options what is not for the request."""
     server, models, config = (options.pop(name) for name in ("server", "models", "config"))
     if server and len(models) > 1:
         raise click.UsageError("With --server, give at most one --model.")
     if path := options.pop("glossary_file", None):
-        options["glossary_entries"] = read_entries(path, options["source"], targets[0])
+        entries, *others = (read_entries(path, options["source"], each) for each in targets)
+        if any(each != entries for each in others):
+            raise click.UsageError("--glossary-file has a column for each language; give one --to.")
+        options["glossary_entries"] = entries
     options["model"] = models[0] if server and models else None
     pair = options.get("source", "auto"), targets
     return connect(server, config, *models, pair=pair, registry=options.pop("registry"))
@@ -57,6 +69,7 @@ def _connect(options: dict[str, Any], *targets: str) -> Any:
 @click.option("--to", "target", required=True, metavar="LANGUAGE")
 @_request_options
 @click.option("--html", is_flag=True, help="The texts are HTML, and a file is one document.")
+@click.option("--markdown", is_flag=True, help="The same for Markdown.")
 @click.option("--jsonl", is_flag=True, help="Each line is a JSON object; so are those of *.jsonl.")
 @click.option(
     "--field",
@@ -72,6 +85,7 @@ def translate(
     input_path: str | None,
     output_path: str,
     html: bool,
+    markdown: bool,
     jsonl: bool,
     fields: tuple[str, ...],
     sections: bool,
@@ -79,13 +93,15 @@ def translate(
     **options: Any,
 ) -> None:
     """Translate each TEXT, or a file, or the standard input."""
-    from dragoman.cli.translating.items import Item, read_fields, read_texts, refuse_columns
+    from dragoman.cli.translating.item import Item
+    from dragoman.cli.translating.items import read_fields, read_texts
     from dragoman.cli.translating.results import translate_items, write_translations
     from dragoman.cli.translating.section_files import (
         holds_sections,
         read_documents,
         write_documents,
     )
+    from dragoman.cli.translating.table_items import refuse_columns
 
     if texts and input_path:
         raise click.UsageError("Give either TEXT or --input, not both.")
@@ -95,8 +111,7 @@ def translate(
         raise click.UsageError("--sections reads whole documents; give no TEXT or --field.")
     sections = sections or (jsonl and not fields and holds_sections(path))
     fields = fields or (("text",) if jsonl else ())
-    html = html or bool(suffixes & {".html", ".htm", ".xhtml"})
-    options["format"] = "html" if html else "text"
+    options["format"] = form = _format(html, markdown, suffixes)
     as_json = as_json or options["align"] or options["n_best"] is not None
     items: Any
     if sections:
@@ -106,9 +121,9 @@ def translate(
     elif fields:
         items, total = read_fields(path, fields, not jsonl and bool(suffixes & {".csv", ".tsv"}))
     else:
-        if ".csv" in suffixes:
+        if suffixes & {".csv", ".tsv"}:
             refuse_columns(path)
-        items, total = read_texts(path, html)
+        items, total = read_texts(path, form)
     with writing(output_path) as output, _connect(options, options["target"]) as client:
         client.translate([], **options)  # a bad pair or option fails here, and only once
         bar = {"total": total, "disable": bool(texts) or output.isatty() or None}
@@ -118,8 +133,8 @@ def translate(
         else:
             priority = "interactive" if texts else "bulk"
             answers = translate_items(client, items, priority=priority, **options)
-            end = "" if html and not (texts or fields) else "\n"
-            failures = write_translations(answers, output, as_json, end, **bar)
+            unit = "line" if form == "text" or texts or fields else "piece"
+            failures = write_translations(answers, output, as_json, unit, **bar)
     if failures:
         sys.exit(1)
 

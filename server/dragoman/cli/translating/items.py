@@ -1,60 +1,72 @@
-"""What `dragoman translate` reads: lines, an HTML document, or the fields of records."""
+"""What `dragoman translate` reads: lines, a document, or the fields of records."""
 
-import csv
-import io
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from dragoman.base.errors import SetupError
+from dragoman.cli.translating.item import Item
+from dragoman.cli.translating.table_items import table_items
 from dragoman.files.json_lines import as_json_line, read_records
-from dragoman.files.lines import count_lines, is_regular, name_of, read_lines, require_text
-from dragoman.files.tables import SEPARATORS, find_separator, stated_separator
+from dragoman.files.lines import (
+    BOM,
+    count_lines,
+    is_regular,
+    name_of,
+    read_written_lines,
+    require_text,
+)
 
 _HTML_PIECE = 20_000  # characters
+_DECLARED_ENCODING = re.compile(
+    r"""(<meta\b[^<>]{0,500}?\bcharset\s{0,9}=|<\?xml\b[^<>]{0,500}?\bencoding\s{0,9}=)"""
+    r"""(\s{0,9}["']?)(?!utf-?8\b)[\w.:-]+""",
+    re.IGNORECASE,
+)
 
 _log = logging.getLogger(__name__)
-
-
-class Item(NamedTuple):
-    """One line or record of the input, with the texts in it that are to be translated."""
-
-    texts: Sequence[str]
-    # Of a record: gives it as a line again, with these values in the places of its texts.
-    fill: Callable[[Sequence[Any]], str] | None = None
-
 
 Items = tuple[Iterable[Item], int | None]  # with their number, if that can be known
 _Place = tuple[Any, str | int]  # an object or a list, and where in it a text is
 
 
-def read_texts(path: str, is_html: bool) -> Items:
-    total = count_lines(path)
-    if not is_html:
-        return (Item([line]) for line in read_lines(path)), total
-    from dragoman.text.html_blocks import pieces_of
+def read_texts(path: str, format: str) -> Items:
+    """Each line of plain text is an item. A file of HTML or Markdown is one document."""
+    if format == "text":
+        return _lines(path), count_lines(path)
+    written = "".join(read_written_lines(path))
+    pieces = [written.removeprefix(BOM)]
+    if format == "html":
+        from dragoman.text.html_blocks import pieces_of
 
-    pieces = list(pieces_of("".join(f"{line}\n" for line in read_lines(path)), _HTML_PIECE))
-    return [Item([piece]) for piece in pieces], len(pieces)
+        # The output is UTF-8, so a page must not go on declaring anything else.
+        pieces = list(pieces_of(_DECLARED_ENCODING.sub(r"\1\2utf-8", pieces[0]), _HTML_PIECE))
+    items = [Item([piece], ending="") for piece in pieces]
+    items[0] = items[0]._replace(before=BOM * written.startswith(BOM))
+    return items, len(items)
 
 
 def read_fields(path: str, fields: Sequence[str], is_table: bool) -> Items:
     """A regular file's faults are found first."""
-    read = partial(_rows if is_table else _objects, path, list(dict.fromkeys(fields)))
+
+    def read(is_check: bool) -> Iterator[Item]:
+        unique = list(dict.fromkeys(fields))
+        return table_items(path, unique) if is_table else _objects(path, unique, is_check)
+
     total = sum(1 for _ in read(is_check=True)) if is_regular(path) else None
     return read(is_check=total is None), total
 
 
-def refuse_columns(path: str) -> None:
-    """The rows of a CSV file would lose their separators and quotes if they were translated."""
-    first = next(filter(str.strip, read_lines(path)), "") if is_regular(path) else ""
-    if any(map(first.count, SEPARATORS.replace("\t", ""))):
-        raise SetupError(
-            f"{path} seems to have columns; name those to translate with --field, or give it on "
-            "the standard input if each line is one text."
-        )
+def _lines(path: str) -> Iterator[Item]:
+    ending = "\n"  # a last line that has none gets that of the line before
+    for number, line in enumerate(read_written_lines(path)):
+        before = BOM if not number and line.startswith(BOM) else ""
+        text = line.rstrip("\r\n")
+        ending = line[len(text) :] or ending
+        yield Item([text.removeprefix(before)], None, before, ending)
 
 
 def _objects(path: str, fields: Sequence[str], is_check: bool) -> Iterator[Item]:
@@ -71,7 +83,7 @@ def _objects(path: str, fields: Sequence[str], is_check: bool) -> Iterator[Item]
                 places.append((holder, key))
                 absent.pop(field, None)
         texts = [require_text(holder[key], line) for holder, key in places]
-        yield Item(texts, partial(_filled, as_json_line, record, places))
+        yield Item(texts, partial(_filled, record, places))
     if is_check and absent and not is_empty:
         message = f"{name_of(path)} has no line with the field {' or '.join(absent)}"
         if len(absent) == len(fields):
@@ -93,56 +105,7 @@ def _find(value: Any, field: str) -> Iterator[_Place]:
                 yield value, key
 
 
-def _rows(path: str, fields: Sequence[str], is_check: bool) -> Iterator[Item]:
-    """The first row names the columns, and so shows the separator."""
-    lines, skipped = (f"{line}\n" for line in read_lines(path)), 0
-    for header in lines:
-        if header.strip(f"{SEPARATORS} \n") and not stated_separator(header):
-            break
-        skipped += 1
-    else:
-        return
-    separator, columns = _columns(header, fields, path)
-    width = len(_cells(header, separator))
-
-    def as_line(cells: Sequence[Any]) -> str:
-        written = [cell if isinstance(cell, str) else as_json_line(cell) for cell in cells]
-        csv.writer(line := io.StringIO(), delimiter=separator).writerow(written)
-        return line.getvalue().removesuffix("\r\n")
-
-    reader = csv.reader(chain([header], lines), delimiter=separator, strict=True)
-    try:
-        for number, cells in enumerate(reader):
-            if "".join(cells[width:]).strip():
-                raise csv.Error(f"there are {len(cells)} cells under {width} names")
-            if "".join(cells).strip():
-                places: list[_Place] = [(cells, n) for n in columns if number and n < len(cells)]
-                texts = [holder[key] for holder, key in places]
-                yield Item(texts, partial(_filled, as_line, cells, places))
-    except csv.Error as error:
-        line = skipped + reader.line_num
-        raise SetupError(f"{path}, line {line}: {error}; check its quotes.") from None
-
-
-def _columns(header: str, fields: Sequence[str], path: str) -> tuple[str, list[int]]:
-    wanted = {field.casefold() for field in fields}
-    separator = find_separator([header[: csv.field_size_limit()]], path, fields)
-    names = [name.strip().strip('"').casefold() for name in _cells(header, separator)]
-    if wanted <= set(names):
-        return separator, [n for n, name in enumerate(names) if name in wanted]
-    raise SetupError(
-        f"The first row of {path} does not name {' and '.join(fields)}; add a header, or choose "
-        f"from {header.strip()[:200]!r} with --field."
-    )
-
-
-def _cells(header: str, separator: str) -> list[str]:
-    return next(csv.reader([header[: csv.field_size_limit()]], delimiter=separator))
-
-
-def _filled(
-    write: Callable[[Any], str], record: Any, places: Sequence[_Place], values: Sequence[Any]
-) -> str:
+def _filled(record: Any, places: Sequence[_Place], values: Sequence[Any]) -> str:
     for (holder, key), value in zip(places, values, strict=False):
         holder[key] = value
-    return write(record)
+    return as_json_line(record)

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 from dragoman.base.parallel import ReorderBuffer
-from dragoman.cli.translating.items import Item
+from dragoman.cli.translating.item import Item
 from dragoman.client import Client, Result
 from dragoman.files.json_lines import as_json_line
 
@@ -31,11 +31,11 @@ def write_translations(
     answers: Iterable[tuple[Item, list[Result]]],
     output: TextIO,
     as_json: bool,
-    end: str,
+    unit: str,
     **bar: Any,
 ) -> int:
     """A failed line is left blank, and a failed field or piece as it was. Gives how many failed."""
-    failures, unit = 0, "line" if end else "piece"
+    failures = 0
     for number, (item, results) in enumerate(tqdm(answers, unit=f" {unit}s", **bar), 1):
         for result in results:
             failures += result.error is not None
@@ -47,10 +47,12 @@ def write_translations(
                 [x if r.error else as_dict(r) if as_json else r.text for x, r in pairs]
             )
         elif as_json:
-            text = as_json_line(as_dict(results[0])) + "\n" * (not end)
+            item, text = Item([]), as_json_line(as_dict(results[0]))
+        elif results[0].error:
+            text = "" if item.ending else item.texts[0]
         else:
-            text = ("" if end else item.texts[0]) if results[0].error else results[0].text
-        output.write(text + end)
+            text = results[0].text
+        output.write(item.before + text + item.ending)
     return failures
 
 

@@ -54,7 +54,7 @@ def _read(given: ReferenceSetSettings) -> ReferenceSet:
         rows = [(number, [" ".join(side.split()) for side in pair]) for number, pair in lines]
     else:
         rows = read_rows(given.path)
-        columns, first = find_header(rows, source, target)
+        columns, first = find_header(given.path, rows, source, target)
         if not first and (wide := next((n for n, cells in rows if any(cells[2:])), None)):
             raise SetupError(
                 f"{given.path}, line {wide}: there are more than two columns; add a header row "

@@ -1,6 +1,5 @@
 """A dictionary: pairs of phrases, their file, and the merging of several."""
 
-import csv
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +8,13 @@ from typing import NamedTuple, TextIO
 
 from dragoman.base.errors import SetupError
 from dragoman.files.lines import read_lines, split_tokens
-from dragoman.files.tables import SEPARATORS, find_separator, stated_separator
+from dragoman.files.tables import (
+    SEPARATORS,
+    QuoteError,
+    find_separator,
+    split_records,
+    stated_separator,
+)
 from dragoman.text.headers import find_header
 from dragoman.training.parallel_text import unquoted
 
@@ -33,7 +38,7 @@ def read_pairs(path: Path, source: str = "", target: str = "") -> list[Pair]:
     split, pairs = _splitter(list(lines.values()), path), dict[tuple[str, str], Pair]()
     rows = [(n, [" ".join(split_tokens(cell)) for cell in split(x)]) for n, x in lines.items()]
     rows = [(number, cells) for number, cells in rows if any(cells)]
-    columns, first = find_header(rows[:1], source, target)
+    columns, first = find_header(path, rows[:1], source, target)
     if first and columns[1] >= 0:
         columns[2] = next((n for n, x in enumerate(rows[0][1]) if x.lower() == "score"), -1)
         if columns[2] < 0 and len(rows[0][1]) < 4 and sorted(columns[:2]) == [0, 1]:
@@ -62,8 +67,16 @@ def _splitter(lines: Sequence[str], path: Path) -> Callable[[str], Sequence[str]
         return at_tabs
     if any(all(each in line for line in lines) for each in SEPARATORS):
         separator = find_separator(lines, path)
-        return lambda line: next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return lambda line: _cells(line, separator)
     return lambda line: words if len(words := split_tokens(line)) == 2 else [line]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """A line whose quotes do not pair up is one cell, and so no pair."""
+    try:
+        return next(split_records([line], separator)).values
+    except QuoteError:
+        return [line]
 
 
 def read_number(cell: str, place: str) -> float:

@@ -6,17 +6,17 @@
 A new pack appears by one rename. Over an old one, its arrays move in first and pack.json last.
 """
 
-import contextlib
 import hashlib
 import json
 import shutil
-import threading
+import tokenize
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from dragoman.base.errors import SetupError
@@ -27,7 +27,8 @@ from dragoman.phrase.model import Model
 FORMAT_VERSION = 1
 INDEX = "pack.json"
 _PARTS = "vocabulary", "table", "lm", "ngrams"
-_READ_BYTES = 1 << 20
+_DAMAGE = OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, ValidationError
+_BAD_ARRAY_HEADER = SyntaxError, tokenize.TokenError, OverflowError
 
 
 def is_pack(path: Path) -> bool:
@@ -46,15 +47,12 @@ def write_pack(model: Model, path: Path) -> None:
     leaves = {name: leaf for part in _PARTS for name, leaf in _leaves(part, getattr(model, part))}
     leaves |= {f"extras.{name}": array for name, array in model.extras.items()}
     arrays = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, np.ndarray)}
-    content = hashlib.sha256()
-    for array in arrays.values():
-        content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     index = {
         "format_version": FORMAT_VERSION,
         "description": model.description.model_dump(mode="json"),
         "numbers": {name: leaf for name, leaf in leaves.items() if name not in arrays},
         "extras": list(model.extras),
-        "arrays": f"arrays-{content.hexdigest()[:16]}",
+        "arrays": _folder_name(arrays.values()),
     }
     with whole_folder(path, _install) as draft:
         (folder := draft / str(index["arrays"])).mkdir()
@@ -64,6 +62,8 @@ def write_pack(model: Model, path: Path) -> None:
 
 
 def open_pack(path: Path) -> Model:
+    """Checks every byte, since the searches trust the arrays. That also brings them into memory."""
+    arrays: list[NDArray[Any]] = []
     try:
         index = json.loads((path / INDEX).read_bytes())
         if index["format_version"] > FORMAT_VERSION:
@@ -77,26 +77,29 @@ def open_pack(path: Path) -> Model:
         def leaf(name: str) -> Any:
             if name in index["numbers"]:
                 return index["numbers"][name]
-            return np.asarray(np.load(path / index["arrays"] / f"{name}.npy", mmap_mode="r"))
+            arrays.append(
+                np.asarray(np.load(path / index["arrays"] / f"{name}.npy", mmap_mode="r"))
+            )
+            return arrays[-1]
 
         hints = typing.get_type_hints(Model)
         parts = {part: _grow(part, hints[part], leaf) for part in _PARTS}
         extras = {name: leaf(f"extras.{name}") for name in index["extras"]}
+        if _folder_name(arrays) != index["arrays"]:
+            raise ValueError("its arrays do not match their digest")
         return Model(Description(**index["description"]), **parts, extras=extras, digest=digest)
-    except (OSError, EOFError, ValueError, KeyError, TypeError, ValidationError) as error:
+    except (*_DAMAGE, *_BAD_ARRAY_HEADER) as error:
         raise SetupError(
             f"The pack {path} is damaged ({error}); copy or build it again."
         ) from error
 
 
-def page_in(path: Path, stop: threading.Event) -> None:
-    """Reads the arrays through, since a search that waits for the disk is many times slower."""
-    buffer = bytearray(_READ_BYTES)
-    with contextlib.suppress(OSError):  # the pack is being replaced
-        for name in path.glob("arrays-*/*.npy"):
-            with name.open("rb", buffering=0) as file:
-                while not stop.is_set() and file.readinto(buffer):
-                    pass
+def _folder_name(arrays: Iterable[NDArray[Any]]) -> str:
+    """The name holds a digest of the arrays' bytes, in the order of the model's fields."""
+    content = hashlib.sha256()
+    for array in arrays:
+        content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return f"arrays-{content.hexdigest()[:16]}"
 
 
 def _digest(index: Mapping[str, Any]) -> str:

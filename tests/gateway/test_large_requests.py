@@ -1,0 +1,122 @@
+"""A request that is worked through in pieces gives what it would have given whole."""
+
+import asyncio
+import random
+
+import pytest
+
+from dragoman.client import TranslationError
+from dragoman.gateway.api import service
+from dragoman.gateway.errors import RefusalError
+from dragoman.gateway.translate.budget import Budget
+from dragoman.v1 import translation_pb2 as api
+from support.cluster import EN_DE, Cluster
+
+MIB = 1 << 20
+PAIR = {"source_language_code": "en", "target_language_code": "de"}
+
+
+def prose(count, separators=(" ", " ", "\n", "\r\n\r\n"), first=0):
+    chance = random.Random(count)
+    return "".join(
+        f"House {n} is at www.example.com/{n} in {'a big ' * (n % 7)}town.{chance.choice(separators)}"
+        for n in range(first, first + count)
+    )
+
+
+PAGE = "".join(
+    f"<div><p>See <b>house {n}</b> &amp; more.<p translate=no>Keep <i>{n}</i> so.</div>"
+    f"<pre>Line  {n}\nNext</pre>"
+    for n in range(150)
+)
+REQUESTS = {
+    "lines": ([prose(300)], {"align": True}),
+    "one line": ([prose(300, [" "])], {"align": True}),
+    "chinese": (["".join(f"第{n}号房子很小。" for n in range(1500))], {"align": True}),
+    "mixed sizes": (["One.", prose(250), "", *prose(200).splitlines(), " " * 9000], {}),
+    "html": ([PAGE], {"format": api.FORMAT_HTML, "align": True}),
+    "n-best": ([prose(40, ["\n"])], {"n_best": 16, "align": True}),
+    "a failure": ([prose(200) + "\nraise it\n" + prose(20), "Fine."], {}),
+}
+
+
+@pytest.fixture
+async def gateway():
+    async with Cluster() as cluster:
+        await cluster.worker(room=256, rewrite=lambda text: text.upper() + " X")
+        yield await cluster.gateway(max_reply_bytes=MIB)
+
+
+async def both_ways(gateway, monkeypatch, method, request):
+    assert service.is_large(request.ByteSize(), request.options)
+    request.options.no_store = True
+    in_pieces = await gateway.client.call(method, request)
+    monkeypatch.setattr(service, "is_large", lambda *_: False)
+    return in_pieces, await gateway.client.call(method, request)
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+async def test_pieces_give_the_same_results(gateway, monkeypatch, name):
+    texts, options = REQUESTS[name]
+    request = api.TranslateRequest(texts=texts, options=api.Options(**options), **PAIR)
+    in_pieces, whole = await both_ways(gateway, monkeypatch, "Translate", request)
+    for ours, theirs in zip(in_pieces.results, whole.results, strict=True):
+        ours, theirs = ours.translation.hypotheses, theirs.translation.hypotheses
+        assert [x.score for x in ours] == pytest.approx([x.score for x in theirs])
+        assert len({each.text for each in ours}) == options.get("n_best", 0)
+        if ours:  # the test engine's runners-up all tie
+            assert (ours[0].text, ours[0].links) == (theirs[0].text, theirs[0].links)
+            assert {len(each.links) for each in ours} == {len(ours[0].links)}
+        del ours[:], theirs[:]
+    assert in_pieces == whole
+
+
+async def test_sections_and_detection_too(gateway, monkeypatch):
+    sections = [api.Section(texts=texts) for texts in ([prose(200), "One more."], [], ["The end."])]
+    request = api.TranslateSectionsRequest(sections=sections, target_language_code="de")
+    in_pieces, whole = await both_ways(gateway, monkeypatch, "TranslateSections", request)
+    for response in in_pieces, whole:
+        for result in (result for section in response.sections for result in section.results):
+            assert result.translation.detection.language_code == "en"
+            result.translation.ClearField("detection")
+    assert in_pieces == whole
+
+
+async def test_a_large_text_in_a_stream_and_from_the_cache(gateway):
+    text = prose(300)
+    first = await gateway.translate(text, source="auto")
+    streamed = gateway.client.translate_stream([(1, text)], **EN_DE)
+    [again] = [result async for _, result in streamed]
+    assert (again.text, again.cached, first.cached) == (first.text, True, False)
+
+
+async def test_a_reply_has_a_limit_whatever_makes_it_large(gateway):
+    with pytest.raises(TranslationError, match="reply would have over") as raised:
+        await gateway.translate("The cat.\n" * 3000, glossary_entries={"cat": "x" * 500})
+    assert raised.value.reason == "REQUEST_TOO_LARGE"
+
+
+async def test_a_budget_admits_small_claims_and_the_tenant_that_holds_least():
+    budget, admitted, ends = Budget(10 * MIB, most_waiting=9 * MIB), [], {}
+
+    async def claim(name, size):
+        async with budget.reserve(name[0], size * MIB):
+            admitted.append(name)
+            await ends[name].wait()
+
+    tasks = {}
+    for name, size in {"a1": 4, "a2": 4, "a3": 4, "b1": 4, "c1": 1, "c2": 4}.items():
+        ends[name], tasks[name] = asyncio.Event(), asyncio.create_task(claim(name, size))
+        await asyncio.sleep(0)
+    assert admitted == ["a1", "a2", "c1"]
+    with pytest.raises(RefusalError, match="no room"):
+        await tasks.pop("c2")
+    tasks["a1"].cancel()
+    await asyncio.wait([tasks.pop("a1")])
+    for end in ends.values():
+        end.set()
+    await asyncio.gather(*tasks.values())
+    assert admitted[3:] == ["b1", "a3"]
+    async with budget.reserve("d", 1000 * MIB) as whole:  # so all of it has come back
+        with pytest.raises(RefusalError, match="no room"):
+            budget.grow(whole, 11 * MIB)
