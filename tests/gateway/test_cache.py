@@ -139,3 +139,16 @@ async def test_a_repeated_request_is_answered_whole_until_something_changes(clus
     assert await times_handled() == 1
     await gateway.client.purge_cache()
     assert await times_handled() == 2
+
+
+def test_the_memory_tier_drops_the_least_recently_used_and_the_expired():
+    spec, now = JobSpec("shop", None, 4, 1), time.time()
+    cache, (a, b, c) = MemoryCache(1500), (CacheKey(spec, each) for each in "abc")
+    for key in a, a, b:
+        cache.put(key, b"x", now + 99)
+    assert cache.get(a) == (b"x", now + 99)
+    cache.put(c, b"y", now - 2)
+    assert [bool(cache.get(key)) for key in (a, b, c)] == [True, False, False]
+    cache.drop_expired()
+    cache.put(b, b"z", now + 99)  # in the room that the expired entry left
+    assert [bool(cache.get(key)) for key in (a, b)] == [True, True]

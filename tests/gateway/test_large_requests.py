@@ -19,7 +19,7 @@ PAIR = {"source_language_code": "en", "target_language_code": "de"}
 def prose(count, separators=(" ", " ", "\n", "\r\n\r\n"), first=0):
     chance = random.Random(count)
     return "".join(
-        f"House {n} is at www.example.com/{n} in {'a big ' * (n % 7)}town.{chance.choice(separators)}"
+        f"House {n} at www.example.com/{n} in {'a big ' * (n % 7)}town.{chance.choice(separators)}"
         for n in range(first, first + count)
     )
 

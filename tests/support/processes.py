@@ -55,5 +55,6 @@ class Processes(contextlib.ExitStack):
         return "".join(path.read_text() for path in self._folder.glob("process-*.log"))
 
     def dragoman(self, command, *arguments, **options):
-        ports = ["--metrics-port", 0] + ([] if command == "worker" else ["--port", 0])
+        flags = ["--metrics-port"] + ([] if command == "worker" else ["--port"])
+        ports = [word for flag in flags if flag not in arguments for word in (flag, 0)]
         return self.start(*DRAGOMAN, command, *ports, *arguments, **options)

@@ -12,7 +12,7 @@ SENTENCES = [
     "The house is small. ",
     "Dr. Lee left. ",
     "See www.a.com/b.c now! ",
-    "房子很小。",
+    "房子很小。很好。 ",
     "\n",
 ]
 MARKUP = [

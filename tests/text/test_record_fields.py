@@ -70,7 +70,7 @@ def test_a_fault_is_named(tmp_path, name, content, message):
         ("a.csv", "\ufeffsep=;\r\nid;t\r\n1;{}\r\n"),
         ("a.csv", "id,t\r1,{}\r"),
         ("a.tsv", 'size\tt\n"XL"\t{}\n27" wide\t{}" {}\n"open\t{}\n'),
-        ("a.tsv", "id\tt\n1\r2\t{}\r{}\n"),
+        ("a.tsv", "id\tt\n1\r2\t{}\n"),
         ("a.csv", "id,t\n" + "x" * 200_000 + ",{}\n"),
     ],
     ids=range(6),

@@ -70,7 +70,7 @@ def glossary_as_tsv(entries: Iterable[tuple[str, str, bool]]) -> str:
 def _table(path: Path, source: str, target: str) -> tuple[list[Row], list[int]]:
     """The rows of entries, and the places of their source, target and kind."""
     lines = list(read_lines(path))
-    if next(filter(str.strip, lines), "").strip(' "').lower() in ("source", "term", "terms"):
+    if next(filter(str.strip, lines), "").strip(' "').lower() in ("source", "term"):
         separator = "\t"  # one column, whose commas are part of its terms
         if not any(separator in line for line in lines):
             return rows_of(lines, separator)[1:], [0, -1, -1]

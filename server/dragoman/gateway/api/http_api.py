@@ -155,7 +155,10 @@ class HttpApi:
         async def work(call: RequestContext) -> object:
             return describe()
 
-        return lambda request: self._respond(request, None, None, work)
+        async def handle(request: web.Request) -> web.Response:
+            return await self._respond(request, None, None, work)
+
+        return handle
 
     async def _respond(
         self,

@@ -1,20 +1,20 @@
 """Translations by sentence: in this process, and in Redis where there is one."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from cachetools import TLRUCache
 from google.protobuf.message import DecodeError
 
 from dragoman.gateway.cache.keys import CacheKey
+from dragoman.gateway.cache.memory_tier import MemoryCache
 from dragoman.gateway.cache.redis_tier import RedisCache
 from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.jobs.job_pb2 import CacheEntry, Output
 
-_ENTRY_OVERHEAD = 600  # bytes of Python objects around each entry
 
 
 class Answer(NamedTuple):
@@ -23,12 +23,6 @@ class Answer(NamedTuple):
     output: Output
     cached: bool
     expires: float = 0.0  # if it came from this process's cache
-
-
-class _Entry(NamedTuple):
-    encoded: bytes  # a CacheEntry
-    expires: float
-    size: int
 
 
 class SentenceCache:
@@ -40,12 +34,7 @@ class SentenceCache:
         self._ttl = settings.cache_ttl_seconds
         self._shared = shared
         self._metrics = metrics
-        self._memory: TLRUCache[CacheKey, _Entry] = TLRUCache(
-            settings.cache_memory_bytes,
-            ttu=lambda _key, entry, _now: entry.expires,
-            timer=time.time,
-            getsizeof=lambda entry: entry.size,
-        )
+        self._memory = MemoryCache(settings.cache_memory_bytes)
         self._unwritten: dict[CacheKey, bytes] = {}
         self._written_to = asyncio.Event()
         self._generation: bytes | None = None
@@ -53,16 +42,15 @@ class SentenceCache:
 
     def recall(self, key: CacheKey) -> Answer | None:
         """Looks in this process's memory."""
-        try:
-            entry = self._memory[key]
-        except KeyError:
+        if (entry := self._memory.get(key)) is None:
             self._metrics.memory_misses.inc()
             return None
         self._metrics.memory_hits.inc()
-        return Answer(CacheEntry.FromString(entry.encoded).output, True, entry.expires)
+        encoded, expires = entry
+        return Answer(CacheEntry.FromString(encoded).output, True, expires)
 
     def holds(self, key: CacheKey) -> bool:
-        return key in self._memory
+        return self._memory.get(key) is not None
 
     async def fetch(self, keys: Sequence[CacheKey]) -> dict[CacheKey, Output]:
         """Looks in Redis, and keeps in memory what it finds."""
@@ -71,7 +59,7 @@ class SentenceCache:
         found = {}
         for key, encoded in zip(keys, await self._shared.get(keys), strict=True):
             if encoded and (entry := _decoded(encoded)):
-                self._keep(key, encoded, entry.expires)
+                self._memory.put(key, encoded, entry.expires)
                 found[key] = entry.output
         self._metrics.redis_hits.inc(len(found))
         self._metrics.redis_misses.inc(len(keys) - len(found))
@@ -80,7 +68,7 @@ class SentenceCache:
     def store(self, key: CacheKey, output: Output) -> None:
         expires = time.time() + self._ttl
         encoded = CacheEntry(output=output, expires=expires).SerializeToString()
-        self._keep(key, encoded, expires)
+        self._memory.put(key, encoded, expires)
         if self._shared:
             self._unwritten[key] = encoded
             self._written_to.set()
@@ -93,7 +81,7 @@ class SentenceCache:
 
     async def tidy(self) -> None:
         """Drops what has expired, or everything if any gateway has purged the cache."""
-        self._memory.expire()
+        self._memory.drop_expired()
         if self._shared:
             await self._shared.make_room()
         generation = await self._shared.generation() if self._shared else None
@@ -117,11 +105,6 @@ class SentenceCache:
         if entries and self._shared:
             await self._shared.put(entries)
 
-    def _keep(self, key: CacheKey, encoded: bytes, expires: float) -> None:
-        size = len(encoded) + key.sentence.__sizeof__() + len(key.spec.context) + _ENTRY_OVERHEAD
-        if size <= self._memory.maxsize:
-            self._memory[key] = _Entry(encoded, expires, size)
-
     def _forget(self) -> None:
         self._memory.clear()
         self._unwritten.clear()
@@ -135,4 +118,4 @@ def _decoded(encoded: bytes) -> CacheEntry | None:
         entry = CacheEntry.FromString(encoded)
     except DecodeError:
         return None
-    return entry if entry.HasField("output") and entry.expires > time.time() else None
+    return entry if entry.HasField("output") and time.time() < entry.expires < math.inf else None

@@ -5,11 +5,13 @@ call would hold up the event loop for seconds. Protobuf defines the concatenatio
 messages as their merger, so only the frame around a nested field is written here.
 """
 
+import ctypes
 import io
 from collections import deque
 from collections.abc import Iterable
 
 _LENGTH_DELIMITED = 2  # the wire type of strings and messages
+_TRIM_BYTES = 4 << 20
 
 
 class Encoded:
@@ -40,7 +42,15 @@ class Encoded:
         whole = io.BytesIO()
         while self._parts:
             whole.write(self._parts.popleft())
+        if self.size > _TRIM_BYTES:
+            _return_freed_memory()
         return whole.getvalue()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps small freed blocks, which are of no use for the one copy that gRPC now makes."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _varint(number: int) -> bytes:
