@@ -1,6 +1,10 @@
 import asyncio
+import time
 
 from dragoman.gateway.api.service import TranslationService
+from dragoman.gateway.cache.keys import CacheKey
+from dragoman.gateway.cache.memory_tier import MemoryCache
+from dragoman.gateway.routing.plan import JobSpec
 from support.cluster import EN_DE, eventually
 from support.redis_server import RedisServer
 

@@ -78,26 +78,30 @@ def _table(path: Path, source: str, target: str) -> tuple[list[Row], list[int]]:
     columns, first = find_header(path, rows, source, target)
     width = len(rows[first - 1][1]) if first else 3
     for number, cells in rows[first:]:
+        if cells[0].startswith("```"):
+            raise SetupError(f"{path}, line {number}: this is a Markdown fence; delete the line.")
         if any(cells[width:]):
             cure = (
                 "put quotes around a term that has the separator" if first else "add a header row"
             )
             raise SetupError(f"{path}, line {number}: there are {len(cells)} columns; {cure}.")
     if rows and not first:
-        _refuse_doubt(path, rows, separator)
+        _refuse_doubt(path, lines, rows, separator)
         _refuse_swapped(path, rows, source, target)
     return rows[first:], columns
 
 
-def _refuse_doubt(path: Path, rows: Sequence[Row], separator: str) -> None:
+def _refuse_doubt(path: Path, lines: Sequence[str], rows: Sequence[Row], separator: str) -> None:
     """With no header, a title looks like a term to keep, and `Smith, Inc.` like a translation."""
     parted = [number for number, cells in rows if len(cells) > 1]
     if separator != "\t" and 0 < 2 * len(parted) <= len(rows):
         _refuse(path, parted[0], f"{separator!r} may be part of a term, in a list of one column")
     (number, cells), later = rows[0], rows[1:]
-    is_alone = sum(map(bool, cells)) == 1 and any(any(each[1:]) for _, each in later)
-    gaps = [b[0] - a[0] > 1 for a, b in zip(rows, later[:_SAMPLE], strict=False)]
-    if is_alone or (any(gaps[:2]) and gaps.count(True) == 1 and len(gaps) > gaps.index(True) + 1):
+    term, translation = [*cells, ""][:2]
+    is_alone = not any(cells[1:]) and any(any(each[1:]) for _, each in later)
+    is_set_apart = bool(later) and not lines[number].strip(f"{separator} ")
+    is_like_a_title = not any(map(str.isalpha, translation)) or f"{separator} " in lines[number - 1]
+    if is_alone or term.startswith("# ") or (is_set_apart and is_like_a_title):
         _refuse(path, number, "this may be a title and not an entry")
 
 

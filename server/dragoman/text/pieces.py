@@ -133,6 +133,7 @@ class _PageCutter(_Scanner):
         for name, translated in elements[:depth] + elements[max(depth, len(elements) - depth) :]:
             if outer and not translated and name in _INLINE:  # it would be kept whole, and move
                 self._context += "<div translate=no>"
+            name = "div" if name == "html" else name  # which would be given a language
             self._context += f"<{name} translate={'yes' if translated else 'no'}>"
             outer = translated
         self._context += "<br>"

@@ -104,7 +104,9 @@ class TranslationService:
 
     async def ClassifySections(
         self, request: api.ClassifySectionsRequest, call: RequestContext
-    ) -> Message:
+    ) -> Message | Encoded:
+        if is_large(request.ByteSize(), request.options):
+            return await self.large.classify(request, call)
         return await self.sections.classify(request, call)
 
     async def TranslateQuery(

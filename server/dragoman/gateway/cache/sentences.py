@@ -16,7 +16,6 @@ from dragoman.gateway.settings import GatewaySettings
 from dragoman.jobs.job_pb2 import CacheEntry, Output
 
 
-
 class Answer(NamedTuple):
     """A worker's output for one sentence, and whether a cache supplied it."""
 

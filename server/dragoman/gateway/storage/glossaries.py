@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
+from weakref import WeakValueDictionary
 
 import langcodes
 from grpc import StatusCode
@@ -29,6 +30,8 @@ class Glossaries:
     def __init__(self, store: RecordStore, on_change: Callable[[], None]) -> None:
         self.replica = Replica(store, "glossary", Glossary, _compile)
         self.replica.on_change = on_change
+        # Requests' own entries, so that the pieces of one request share their index.
+        self._in_use = WeakValueDictionary[bytes, Terms]()
         self._storing = asyncio.Lock()  # a large glossary takes much memory on its way in
 
     def chosen(self, tenant: str, options: Options, source: str, target: str) -> list[Terms]:
@@ -42,8 +45,11 @@ class Glossaries:
             and not _regions_differ(each.message.target_language_code, target)
         ]
         if options.glossary_entries:
-            _check_entries(options.glossary_entries, MAX_REQUEST_ENTRIES)
-            terms.append(Terms(options.glossary_entries))
+            key = Glossary(entries=options.glossary_entries).SerializeToString()
+            if (own := self._in_use.get(key)) is None:
+                _check_entries(options.glossary_entries, MAX_REQUEST_ENTRIES)
+                own = self._in_use[key] = Terms(options.glossary_entries)
+            terms.append(own)
         return terms
 
     def get(self, tenant: str, name: str) -> Glossary:

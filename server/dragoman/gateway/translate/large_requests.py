@@ -46,7 +46,7 @@ def reply_bytes(size: int, options: api.Options) -> int:
 
 
 def is_large(size: int, options: api.Options) -> bool:
-    return size > 2 * _piece_size(options)
+    return size > _piece_size(options)
 
 
 def _piece_size(options: api.Options) -> int:
@@ -92,20 +92,17 @@ class LargeRequests:
         self, request: api.TranslateSectionsRequest, call: RequestContext
     ) -> Encoded:
         """Gives an encoded TranslateSectionsResponse."""
-        texts = [text for section in request.sections for text in section.texts or [""]]
-        for error in self.limits.check(texts).values():
-            raise RefusalError.from_message(error.error)
+        texts = self._texts_of(request.sections)
         source, target = request.source_language_code, request.target_language_code
         options, detection = request.options, None
         if is_automatic(source):
             sample = " ".join(text[:_SAMPLE_CHARACTERS] for text in texts)[:_SAMPLE_CHARACTERS]
             [detection] = await self.detector.sources([sample], [target], options)
             source = detection.language_code
-        del texts
         plan = self.planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         response = Encoded()
         if plan and self.router.reads_sections(plan.spec.route):
-            if any(sum(map(len, each.texts)) > MAX_SECTION_CHARACTERS for each in request.sections):
+            if _has_unreadable(request.sections):
                 await self.sections.translate(request, call)  # which refuses it, by its number
             await self._run(
                 self._section_steps(request, source, detection, response), request, call
@@ -114,7 +111,7 @@ class LargeRequests:
         empty = api.TranslateRequest(
             source_language_code=source, target_language_code=target, options=options
         )
-        texts, results = [text for each in request.sections for text in each.texts], list[Encoded]()
+        results: list[Encoded] = []
         steps = self._text_steps(empty, texts, {}, api.PRIORITY_BULK, results, detection)
         await self._run(steps, request, call)
         remaining = iter(results)
@@ -125,10 +122,38 @@ class LargeRequests:
             response.add_field(api.TranslateSectionsResponse.SECTIONS_FIELD_NUMBER, encoded)
         return response
 
+    async def classify(self, request: api.ClassifySectionsRequest, call: RequestContext) -> Encoded:
+        """Gives an encoded ClassifySectionsResponse."""
+        self._texts_of(request.sections)
+        if not request.sections or _has_unreadable(request.sections):
+            return Encoded([(await self.sections.classify(request, call)).SerializeToString()])
+        response = Encoded()
+
+        async def keep(answer: api.ClassifySectionsResponse) -> int:
+            response.add(answer.SerializeToString())
+            return answer.ByteSize()
+
+        async def steps() -> AsyncIterator[_Step]:
+            for sections, weight in _section_batches(request.sections, request.options):
+                part = api.ClassifySectionsRequest(
+                    sections=sections, language_code=request.language_code, options=request.options
+                )
+                yield _Step(weight, partial(self.sections.classify, part), keep)
+
+        await self._run(steps(), request, call)
+        return response
+
+    def _texts_of(self, sections: Sequence[api.Section]) -> list[str]:
+        texts = [text for section in sections for text in section.texts]
+        blanks = [""] * sum(not section.texts for section in sections)
+        for result in self.limits.check(texts + blanks).values():
+            raise RefusalError.from_message(result.error)
+        return texts
+
     async def _run(
         self,
         steps: AsyncIterator[_Step],
-        request: api.TranslateRequest | api.TranslateSectionsRequest,
+        request: api.TranslateRequest | api.TranslateSectionsRequest | api.ClassifySectionsRequest,
         call: RequestContext,
     ) -> None:
         """Has a few steps under way at a time, and keeps their answers in order."""
@@ -253,10 +278,9 @@ class LargeRequests:
             response.add(encoded := served.value.SerializeToString())
             return len(encoded)
 
-        sizes = [each.ByteSize() for each in request.sections]
-        for indices, weight in _batches(sizes, _piece_size(request.options)):
+        for sections, weight in _section_batches(request.sections, request.options):
             part = api.TranslateSectionsRequest(
-                sections=[request.sections[index] for index in indices],
+                sections=sections,
                 source_language_code=source,
                 target_language_code=request.target_language_code,
                 options=request.options,
@@ -274,6 +298,17 @@ def _batches(sizes: Sequence[int], most: int) -> Iterator[tuple[range, int]]:
         weight += size + _TEXT_OVERHEAD
     if weight:
         yield range(first, len(sizes)), weight
+
+
+def _section_batches(
+    sections: Sequence[api.Section], options: api.Options
+) -> Iterator[tuple[list[api.Section], int]]:
+    for indices, weight in _batches([each.ByteSize() for each in sections], _piece_size(options)):
+        yield [sections[index] for index in indices], weight
+
+
+def _has_unreadable(sections: Sequence[api.Section]) -> bool:
+    return any(sum(map(len, each.texts)) > MAX_SECTION_CHARACTERS for each in sections)
 
 
 def _with_texts(request: api.TranslateRequest, texts: Sequence[str]) -> api.TranslateRequest:

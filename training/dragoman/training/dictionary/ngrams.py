@@ -14,6 +14,7 @@ from dragoman.files.lines import read_lines, split_tokens
 from dragoman.training.corpus import row_ranges, rows_between
 from dragoman.training.dictionary.monolingual import Text
 from dragoman.training.dictionary.pairs import read_number
+from dragoman.training.parallel_text import unquoted
 from dragoman.training.storage import Resources, database
 
 USUAL_SIZES = 50_000, 100_000, 100_000
@@ -88,5 +89,6 @@ def read_probabilities(path: Path) -> dict[str, float]:
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(read_lines(path), 1):
         first, _, rest = line.strip(" \t").partition("\t")
+        first, rest = unquoted(first, rest)
         if phrase := " ".join(split_tokens(first)):
             yield number, phrase, rest
