@@ -125,12 +125,11 @@ class GrpcApi:
                     ) from None
                 served = await self._service.answer(method, parsed, call)
                 reply: bytes = served.value.SerializeToString()
-            if len(reply) > _LARGE_REPLY_BYTES:  # gRPC copies it, and keeps both until it is read
-                claim = self._budgets.replies.hold(tenant, 2 * len(reply))
-                release: Any = lambda _: self._budgets.replies.release(claim)  # noqa: E731
-                context.add_done_callback(release)
-            response = CachedResponse(reply, served.usage, request_cost(parsed))
-            responses.put(tenant, method, request, response, epoch)
+                if len(reply) > _LARGE_REPLY_BYTES:
+                    self._count_until_sent(context, tenant, len(request), len(reply))
+            if served.usage.is_repeatable:
+                response = CachedResponse(reply, served.usage, request_cost(parsed))
+                responses.put(tenant, method, request, response, epoch)
             return reply
 
         async def handler(request: bytes, context: Context) -> bytes:
@@ -142,6 +141,12 @@ class GrpcApi:
             return await self._handle(method, context, partial(answer, request, context))
 
         return handler
+
+    def _count_until_sent(self, context: Any, tenant: str, request: int, reply: int) -> None:
+        """gRPC keeps the request's bytes, the reply's and a copy of those until they are read."""
+        for budget, size in (self._budgets.requests, request), (self._budgets.replies, 2 * reply):
+            claim = budget.hold(tenant, size)
+            context.add_done_callback(lambda _, held=claim, by=budget: by.release(held))
 
     def _send_again(self, cached: CachedResponse, started: float) -> bytes:
         self._metrics.memory_hits.inc(cached.usage.hits)

@@ -71,7 +71,8 @@ class TranslationService:
 
     async def answer(self, method: str, request: Message, call: RequestContext) -> Served[Any]:
         """Charges the caller's rate limit, and runs the method."""
-        call.caller.spend(request_cost(request))
+        if call.caller.bucket:  # to measure a request, protobuf encodes it
+            call.caller.spend(request_cost(request))
         reply = await getattr(self, method)(request, call)
         return reply if isinstance(reply, Served) else Served(reply)
 

@@ -89,7 +89,7 @@ class Budgets:
 
     def __init__(self, settings: GatewaySettings) -> None:
         largest = settings.max_request_bytes + _FREE_BYTES
-        self.requests = Budget(5 * largest // 2, most_waiting=7 * largest)
+        self.requests = Budget(2 * largest, most_waiting=7 * largest)
         self.replies = Budget(5 * settings.max_reply_bytes // 4 + (16 << 20), float("inf"))
 
 

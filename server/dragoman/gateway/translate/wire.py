@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterable
 
 _LENGTH_DELIMITED = 2  # the wire type of strings and messages
-_TRIM_BYTES = 4 << 20
+_TRIM_BYTES = 16 << 20
 
 
 class Encoded:
@@ -39,16 +39,17 @@ class Encoded:
 
     def SerializeToString(self) -> bytes:
         """Named as a message's method is. It gives up each part as it goes, and so works once."""
-        whole = io.BytesIO()
+        whole, freed = io.BytesIO(), 0
         while self._parts:
-            whole.write(self._parts.popleft())
-        if self.size > _TRIM_BYTES:
-            _return_freed_memory()
+            freed += whole.write(self._parts.popleft())
+            if freed > _TRIM_BYTES:
+                _return_freed_memory()
+                freed = 0
         return whole.getvalue()
 
 
 def _return_freed_memory() -> None:
-    """glibc keeps small freed blocks, which are of no use for the one copy that gRPC now makes."""
+    """glibc keeps small freed blocks, which are of no use for the whole, or for gRPC's copy."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
