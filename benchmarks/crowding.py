@@ -11,13 +11,16 @@ measured. A delay is the gateway's CPU time while a small cached call or `/livez
 import argparse
 import contextlib
 import itertools
+import json
 import multiprocessing
 import statistics
 import tempfile
 import time
+import urllib.parse
 import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,8 +49,10 @@ class Shape(NamedTuple):
     text_bytes: int
     texts: int = 1
     options: dict[str, Any] = {}  # noqa: RUF012
+    body: str = ""  # "json" or "form", to send it over HTTP
 
 
+BODY_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 HTML = {"format": api.FORMAT_HTML}
 SHAPES = {
     "prose": Shape(PROSE + "\n", 8 * MIB, 2),
@@ -58,6 +63,8 @@ SHAPES = {
     "one-paragraph": Shape("The <b>house</b> number {} is <i>small</i>. ", 8 * MIB, 1, HTML),
     "align": Shape(PROSE + "\n", 8 * MIB, 2, {"align": True}),
     "n-best": Shape(PROSE + "\n", MIB, 1, {"align": True, "n_best": 16}),
+    "json": Shape(PROSE + "\n", 8 * MIB, 2, body="json"),
+    "form": Shape("Le café numéro {} est très célèbre à côté. ", 8 * MIB, body="form"),
 }
 
 
@@ -69,6 +76,10 @@ def request_of(shape: Shape, scale: float, caller: int) -> bytes:
         return "".join(shape.unit.format(next(numbers)) for _ in range(max(count, 1)))
 
     texts = [text() for _ in range(shape.texts)]
+    if shape.body == "json":
+        return json.dumps({"q": texts, "source": "en", "target": "de"}).encode()
+    if shape.body == "form":
+        return urllib.parse.urlencode({"q": texts[0], "source": "en", "target": "de"}).encode()
     options = api.Options(**shape.options)
     return api.TranslateRequest(texts=texts, options=options, **PAIR).SerializeToString()
 
@@ -100,6 +111,12 @@ def large_calls(address: str) -> Iterator[Any]:
         yield channel.unary_unary("/dragoman.v1.TranslationService/Translate")
 
 
+def post(url: str, content_type: str, body: bytes, timeout: float) -> bytes:
+    request = urllib.request.Request(url, body, {"Content-Type": content_type})
+    with urllib.request.urlopen(request, timeout=timeout) as response:
+        return bytes(response.read())
+
+
 def measure_gateway(name: str, scale: float, at_once: int, folder: Path) -> None:
     requests = [request_of(SHAPES[name], scale, caller + 1) for caller in range(at_once)]
     with contextlib.ExitStack() as stack:
@@ -109,8 +126,13 @@ def measure_gateway(name: str, scale: float, at_once: int, folder: Path) -> None
         )
         worker.start()
         stack.callback(worker.kill)
-        port, processes = free_port(), stack.enter_context(Processes(folder))
-        gateway = processes.dragoman("gateway", "--redis", redis.url, "--metrics-port", port)
+        port, http_port, processes = (
+            free_port(),
+            free_port(),
+            stack.enter_context(Processes(folder)),
+        )
+        flags = "--metrics-port", port, "--http-port", http_port
+        gateway = processes.dragoman("gateway", "--redis", redis.url, *flags)
         client, process = stack.enter_context(Client(gateway.address)), psutil.Process(gateway.pid)
         wait_until(client.list_models)
         probes: dict[str, Callable[[], object]] = {
@@ -123,6 +145,8 @@ def measure_gateway(name: str, scale: float, at_once: int, folder: Path) -> None
             return float(sum(process.cpu_times()[:2]))
 
         send, started = stack.enter_context(large_calls(gateway.address)), cpu()
+        if body := SHAPES[name].body:
+            send = partial(post, f"http://127.0.0.1:{http_port}/translate", BODY_TYPES[body])
         threads = stack.enter_context(ThreadPoolExecutor(at_once))
         calls = [threads.submit(lambda r: len(send(r, timeout=7200)), each) for each in requests]
         worst = dict.fromkeys(probes, 0.0)

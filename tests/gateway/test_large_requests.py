@@ -82,6 +82,29 @@ async def test_sections_and_detection_too(gateway, monkeypatch):
     assert in_pieces == whole
 
 
+@pytest.mark.parametrize("method", ["TranslateSections", "ClassifySections"])
+async def test_a_model_that_reads_sections_gets_each_whole(monkeypatch, method):
+    async with Cluster() as cluster:
+        await cluster.worker(room=256, topics=["life"], rewrite=lambda text: text[:9])
+        sections = [api.Section(texts=[prose(n % 5, first=n), "The end."]) for n in range(60)]
+        languages = PAIR if method == "TranslateSections" else {"language_code": "en"}
+        request = getattr(api, f"{method}Request")(sections=sections, **languages)
+        in_pieces, whole = await both_ways(await cluster.gateway(), monkeypatch, method, request)
+    assert in_pieces == whole
+    assert 'name: "House 59 "' in str(whole)
+
+
+async def test_only_late_pieces_fall_back_and_the_text_says_so():
+    async with Cluster() as cluster:
+        await cluster.worker(room=256)
+        table = await cluster.worker(name="table", engine="PHRASE", room=256, rewrite=str.lower)
+        table.gate.set()
+        gateway = await cluster.gateway()
+        result = await gateway.translate(f"Start.\n{prose(300)}\nwait Here", timeout=4)
+    assert (result.fallback, result.engine) == (True, "phrase")
+    assert (result.text[:6], result.text[-9:]) == ("START.", "wait here")
+
+
 async def test_a_large_text_in_a_stream_and_from_the_cache(gateway):
     text = prose(300)
     first = await gateway.translate(text, source="auto")

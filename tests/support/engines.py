@@ -88,6 +88,7 @@ class ShoutingEngine:
         engine="NEURAL",
         source="en",
         rewrite=str.upper,
+        topics=(),
     ):
         direction = api.Direction(source_language_codes=[source], target_language_codes=targets)
         self.model = api.Model(
@@ -95,6 +96,7 @@ class ShoutingEngine:
             version=version,
             engine=f"ENGINE_{engine}",
             directions=[direction],
+            topics=topics,
             capabilities=CAPABILITIES[engine],
         )
         self.room = room

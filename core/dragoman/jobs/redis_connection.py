@@ -8,7 +8,7 @@ redis[s]+cluster://[USER:PASSWORD@]HOST:PORT,HOST:PORT
 import inspect
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -133,21 +133,25 @@ async def reports(client: Any, section: str) -> list[dict[str, Any]]:
 
 
 async def require_version(client: Any) -> None:
-    with as_queue_down():
-        found = await reports(client, "server")
-    majors = [str(each.get("redis_version", "")).partition(".")[0] for each in found]
-    if any(major.isdecimal() and int(major) < _OLDEST_VERSION for major in majors):
-        raise RedisFaultError(_TOO_OLD)
+    for each in await _reports_if_allowed(client, "server"):
+        major = str(each.get("redis_version", "")).partition(".")[0]
+        if major.isdecimal() and int(major) < _OLDEST_VERSION:
+            raise RedisFaultError(_TOO_OLD)
 
 
 async def require_room(client: Any) -> None:
     """A full Redis drops workers' announcements, which would look as if there were no workers."""
-    with as_queue_down():
-        found = await reports(client, "memory")
-    for each in found:
-        is_strict = "allkeys" not in each.get("maxmemory_policy", "")
+    for each in await _reports_if_allowed(client, "memory"):
+        is_strict = each.get("maxmemory_policy") == "noeviction"
         if is_strict and 0 < each.get("maxmemory", 0) <= each["used_memory"]:
             raise RedisFaultError(_FULL)
+
+
+async def _reports_if_allowed(client: Any, section: str) -> list[dict[str, Any]]:
+    """The queues work without INFO, which an access list may well deny."""
+    with as_queue_down(), suppress(redis.ResponseError):
+        return await reports(client, section)
+    return []
 
 
 @contextmanager

@@ -240,8 +240,8 @@ class Dispatcher:
         quick, slow = flight.queue(PRIORITY_INTERACTIVE), flight.queue(PRIORITY_BULK)
         is_crowded = len(self._backlogs[slow]) > _SMALL_CALL[PRIORITY_INTERACTIVE]
         has_room = len(self._backlogs[quick]) < _OVERTAKING * self._workers(quick)
-        may_overtake = flight.origin.is_traffic and not flight.origin.is_heavy
-        return PRIORITY_INTERACTIVE if is_crowded and has_room and may_overtake else PRIORITY_BULK
+        may_overtake = is_crowded and has_room and flight.origin.is_traffic
+        return PRIORITY_INTERACTIVE if may_overtake else PRIORITY_BULK
 
     def _is_small(self, owner: Owner) -> bool:
         return self._in_flight[owner.call] <= _SMALL_CALL[owner.priority]
