@@ -36,6 +36,10 @@ REQUESTS = {
     "mixed sizes": (["One.", prose(250), "", *prose(200).splitlines(), " " * 9000], {}),
     "html": ([PAGE], {"format": api.FORMAT_HTML, "align": True}),
     "n-best": ([prose(40, ["\n"])], {"n_best": 16, "align": True}),
+    "one paragraph": (
+        ["".join(f"The <b>house</b> {n} is <i>small</i>. " for n in range(700))],
+        {"format": api.FORMAT_HTML},
+    ),
     "a failure": ([prose(200) + "\nraise it\n" + prose(20), "Fine."], {}),
 }
 

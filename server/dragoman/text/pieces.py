@@ -16,6 +16,7 @@ _UNBROKEN = re.compile(r"[!-~]*")  # such as a URL
 _LONG_PARAGRAPH = 4096  # one over this is cut between sentences, and one over four times anywhere
 _FEED = 8192
 _CONTEXT_DEPTH = 32  # the outermost and the innermost open elements that a piece is told of
+_WORD = "word"  # stands for the text before a tag, whose sentence may end just after it
 _OPEN_REFERENCE = re.compile(r"&#?\w*$")
 
 _LINE = re.compile(r".*\n?")
@@ -99,12 +100,14 @@ class _PageCutter(_Scanner):
 
     def handle_data(self, data: str) -> None:
         here = self.getpos()[1]
-        if not self._translating or here + len(data) - self._paragraph <= _LONG_PARAGRAPH:
+        is_long = here + len(data) - self._paragraph > _LONG_PARAGRAPH
+        if not (self._translating and is_long and here + len(data) - self._start >= self._size):
             return
         if not self._open or self._open[-1][0] not in _INLINE or self._is_overdue(here + len(data)):
             text = self._page[here : here + len(data)]
             flat = text if self._counts["pre"] else re.sub(r"[\t\n\r\f]", " ", text)
-            for start, touches in _sentence_starts(flat, self._language):
+            for after_word, touches in _sentence_starts(_WORD + flat, self._language):
+                start = after_word - len(_WORD)
                 if not _OPEN_REFERENCE.search(text, max(start - 40, 0), start):
                     self._cut(here + start, touches)
         if self._is_overdue(here) and not _OPEN_REFERENCE.search(self._page, here - 40, here):
