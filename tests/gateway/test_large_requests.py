@@ -117,6 +117,15 @@ async def test_a_large_text_in_a_stream_and_from_the_cache(gateway):
     assert (again.text, again.cached, first.cached) == (first.text, True, False)
 
 
+async def test_a_huge_call_evicts_no_other_callers_sentences():
+    async with Cluster() as cluster:
+        await cluster.worker(room=256)
+        gateway = await cluster.gateway(cache_memory_bytes=100_000)
+        await gateway.translate("red scarf")
+        assert (await gateway.translate(prose(500) + " " * MIB)).text.startswith("HOUSE 0")
+        assert (await gateway.translate("red scarf")).cached
+
+
 async def test_a_reply_has_a_limit_whatever_makes_it_large(gateway):
     with pytest.raises(TranslationError, match="reply would have over") as raised:
         await gateway.translate("The cat.\n" * 3000, glossary_entries={"cat": "x" * 500})

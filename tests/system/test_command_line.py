@@ -18,9 +18,12 @@ def translate(tmp_path_factory, t5_small):
     with Processes(tmp_path_factory.mktemp("serve")) as processes:
         variables = os.environ | {"DRAGOMAN_MAX_TEXT_BYTES": "100"}
         address = processes.dragoman("serve", env=variables).address
-        yield lambda *more, **options: run(
-            "translate", "--server", address, *PAIR, *more, **options
-        )
+
+        def translate(*more, **options):
+            pair = PAIR[:2] if "--to" in more else PAIR
+            return run("translate", "--server", address, *pair, *more, **options)
+
+        yield translate
 
 
 def one_line_error(done):

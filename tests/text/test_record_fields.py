@@ -108,7 +108,7 @@ def test_a_tsv_needs_its_columns_named(tmp_path):
 
 def test_a_stray_return_ends_no_line(tmp_path):
     (tmp_path / "a").write_bytes(b"a\rb\r\nc")
-    items, total = read_texts(str(tmp_path / "a"), "text")
+    items, total = read_texts(str(tmp_path / "a"), "text", is_table=True)
     assert ([(*x.texts, x.ending) for x in items], total) == ([("a\rb", "\r\n"), ("c", "\r\n")], 2)
 
 

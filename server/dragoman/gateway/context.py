@@ -17,4 +17,5 @@ class RequestContext:
     is_traffic: bool = True  # false for the gateway's own measurements, which metrics leave out
     identity: object = field(default_factory=object)  # the same in every copy made for a piece
     is_heavy: bool = False  # of a stream or a piece of a large call, which must take turns
+    is_huge: bool = False  # of a piece of a call that could flush the memory cache
     due: float = math.inf  # when this piece needs an answer, if that is before the deadline

@@ -113,17 +113,18 @@ def translate(
     fields = fields or (("text",) if jsonl else ())
     options["format"] = form = _format(html, markdown, suffixes)
     as_json = as_json or options["align"] or options["n_best"] is not None
+    is_table = not jsonl and bool(suffixes & {".csv", ".tsv"})
     items: Any
     if sections:
         items, total = read_documents(path)
     elif texts:
         items, total = [Item([require_text(text, "An argument")]) for text in texts], len(texts)
     elif fields:
-        items, total = read_fields(path, fields, not jsonl and bool(suffixes & {".csv", ".tsv"}))
+        items, total = read_fields(path, fields, is_table)
     else:
-        if suffixes & {".csv", ".tsv"}:
+        if is_table:
             refuse_columns(path)
-        items, total = read_texts(path, form)
+        items, total = read_texts(path, form, is_table)
     with writing(output_path) as output, _connect(options, options["target"]) as client:
         client.translate([], **options)  # a bad pair or option fails here, and only once
         bar = {"total": total, "disable": bool(texts) or output.isatty() or None}

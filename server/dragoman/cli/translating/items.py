@@ -16,6 +16,7 @@ from dragoman.files.lines import (
     count_lines,
     is_regular,
     name_of,
+    read_lines,
     read_written_lines,
     require_text,
 )
@@ -33,10 +34,14 @@ Items = tuple[Iterable[Item], int | None]  # with their number, if that can be k
 _Place = tuple[Any, str | int]  # an object or a list, and where in it a text is
 
 
-def read_texts(path: str, format: str) -> Items:
-    """Each line of plain text is an item. A file of HTML or Markdown is one document."""
+def read_texts(path: str, format: str, is_table: bool = False) -> Items:
+    """Each line of plain text is an item. A file of HTML or Markdown is one document.
+
+    A table of one column keeps its byte order mark and line endings, which spreadsheets need.
+    """
     if format == "text":
-        return _lines(path), count_lines(path)
+        lines = _written_lines(path) if is_table else (Item([line]) for line in read_lines(path))
+        return lines, count_lines(path)
     written = "".join(read_written_lines(path))
     pieces = [written.removeprefix(BOM)]
     if format == "html":
@@ -60,7 +65,7 @@ def read_fields(path: str, fields: Sequence[str], is_table: bool) -> Items:
     return read(is_check=total is None), total
 
 
-def _lines(path: str) -> Iterator[Item]:
+def _written_lines(path: str) -> Iterator[Item]:
     ending = "\n"  # a last line that has none gets that of the line before
     for number, line in enumerate(read_written_lines(path)):
         before = BOM if not number and line.startswith(BOM) else ""

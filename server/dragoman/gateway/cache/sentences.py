@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -34,6 +34,8 @@ class SentenceCache:
         self._shared = shared
         self._metrics = metrics
         self._memory = MemoryCache(settings.cache_memory_bytes)
+        # The sentences of huge calls are kept apart, or one such call would evict everyone's.
+        self._annex = MemoryCache(settings.cache_memory_bytes // 8)
         self._unwritten: dict[CacheKey, bytes] = {}
         self._written_to = asyncio.Event()
         self._generation: bytes | None = None
@@ -41,7 +43,7 @@ class SentenceCache:
 
     def recall(self, key: CacheKey) -> Answer | None:
         """Looks in this process's memory."""
-        if (entry := self._memory.get(key)) is None:
+        if (entry := self._memory.get(key) or self._annex.get(key)) is None:
             self._metrics.memory_misses.inc()
             return None
         self._metrics.memory_hits.inc()
@@ -49,25 +51,28 @@ class SentenceCache:
         return Answer(CacheEntry.FromString(encoded).output, True, expires)
 
     def holds(self, key: CacheKey) -> bool:
-        return self._memory.get(key) is not None
+        return bool(self._memory.get(key) or self._annex.get(key))
 
-    async def fetch(self, keys: Sequence[CacheKey]) -> dict[CacheKey, Output]:
+    async def fetch(
+        self, keys: Sequence[CacheKey], of_huge_calls: Container[CacheKey] = ()
+    ) -> dict[CacheKey, Output]:
         """Looks in Redis, and keeps in memory what it finds."""
         if self._shared is None:
             return {}
         found = {}
         for key, encoded in zip(keys, await self._shared.get(keys), strict=True):
             if encoded and (entry := _decoded(encoded)):
-                self._memory.put(key, encoded, entry.expires)
+                memory = self._annex if key in of_huge_calls else self._memory
+                memory.put(key, encoded, entry.expires)
                 found[key] = entry.output
         self._metrics.redis_hits.inc(len(found))
         self._metrics.redis_misses.inc(len(keys) - len(found))
         return found
 
-    def store(self, key: CacheKey, output: Output) -> None:
+    def store(self, key: CacheKey, output: Output, of_huge_call: bool = False) -> None:
         expires = time.time() + self._ttl
         encoded = CacheEntry(output=output, expires=expires).SerializeToString()
-        self._memory.put(key, encoded, expires)
+        (self._annex if of_huge_call else self._memory).put(key, encoded, expires)
         if self._shared:
             self._unwritten[key] = encoded
             self._written_to.set()
@@ -81,6 +86,7 @@ class SentenceCache:
     async def tidy(self) -> None:
         """Drops what has expired, or everything if any gateway has purged the cache."""
         self._memory.drop_expired()
+        self._annex.drop_expired()
         if self._shared:
             await self._shared.make_room()
         generation = await self._shared.generation() if self._shared else None
@@ -106,6 +112,7 @@ class SentenceCache:
 
     def _forget(self) -> None:
         self._memory.clear()
+        self._annex.clear()
         self._unwritten.clear()
         for forget in self.on_purge:
             forget()

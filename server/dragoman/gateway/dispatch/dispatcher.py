@@ -174,7 +174,9 @@ class Dispatcher:
             self._pending.clear()
             await self.withdraw_unwanted()
             flights = list(self._unsent)
-            cached = await self._cache.fetch([flight.key for flight in flights if flight.store])
+            keys = [flight.key for flight in flights if flight.store]
+            huge = {flight.key for flight in flights if flight.origin.is_huge}
+            cached = await self._cache.fetch(keys, huge)
             missed = []
             for flight in flights:
                 if flight not in self._unsent:  # its callers left meanwhile
@@ -304,7 +306,7 @@ class Dispatcher:
             if flight.origin.is_traffic:
                 self._metrics.translated(flight.key.spec.route, reply)
             if flight.store:
-                self._cache.store(flight.key, reply.output)
+                self._cache.store(flight.key, reply.output, flight.origin.is_huge)
             self._complete(flight, Answer(reply.output, cached=False))
         elif reply.failure != FAILURE_EXPIRED:
             if reply.failure == FAILURE_KILLS_WORKERS:

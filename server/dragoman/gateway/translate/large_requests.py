@@ -36,6 +36,7 @@ _PIECES_AT_ONCE = 24  # some 800 sentences of prose, which is more than a call m
 _TEXT_OVERHEAD = 32  # a text costs about as much as this many characters more would
 _WORKING_BYTES = 64  # for each character of a piece while it is being translated
 _LINK_BYTES = 5  # in a reply, for each byte of aligned prose
+_HUGE_BYTES = 1 << 20
 _SAMPLE_CHARACTERS = 200_000  # of a document in sections, for detection
 _CUTTERS = {"FORMAT_HTML": html_pieces, "FORMAT_MARKDOWN": markdown_pieces}
 
@@ -162,11 +163,12 @@ class LargeRequests:
         working = _WORKING_BYTES * min(total, window)
         foreseen = working + reply_bytes(total, request.options)
         running: deque[tuple[_Step, asyncio.Task[Any]]] = deque()
+        of_pieces = dataclasses.replace(call, is_heavy=True, is_huge=total > _HUGE_BYTES)
         begun = kept = produced = 0
 
         async def ask(step: _Step, due: float) -> Any:
             await self.turns.take()
-            return await step.ask(dataclasses.replace(call, is_heavy=True, due=due))
+            return await step.ask(dataclasses.replace(of_pieces, due=due))
 
         async def keep_oldest() -> None:
             nonlocal kept, produced
