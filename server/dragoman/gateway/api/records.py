@@ -35,7 +35,7 @@ class Records:
             return Record(tenant=owner_of(place), glossary=glossary.message)
         if kind == "baselines" and (baseline := self._canaries.baselines.current(place)):
             return Record(baseline=baseline.message)
-        if kind == "routes" and (route := self._routes.replica.records.get(place)):
+        if kind == "routes" and (route := self._routes.replica.current(place)):
             return Record(route=route.message)
         message = f"There is no record {quoted(name)}; list them again."
         raise RefusalError(StatusCode.NOT_FOUND, "UNKNOWN_RECORD", message)
