@@ -89,10 +89,10 @@ def instant_worker(url: str) -> None:
     consumer, model = RedisConsumer(url, 5), ShoutingEngine().model
     model.worker_count = 1
     while True:
-        consumer.announce(model)
+        consumer.announce([model])
         for queue in queues_of(model):
             answers = []
-            for delivery in consumer.take(queue, 256, 0.002):
+            for delivery in consumer.take([queue], 256, 0.002):
                 job, best = delivery.job, api.Hypothesis(text=delivery.job.text.upper())
                 if job.task == TASK_ALIGN:
                     for a, b in (word.span() for word in TOKEN.finditer(job.text)):
