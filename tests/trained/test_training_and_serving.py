@@ -29,8 +29,17 @@ TEST = list(toy_sections.sections(40, seed=7))
 SOURCES = [[source for source, _ in pairs] for _, pairs in TEST]
 
 
+def overridden(*arguments):
+    """Leaves out a flag and its one value where the flag comes again, which a command refuses."""
+    words = list(map(str, arguments))
+    dropped = {
+        n for n, word in enumerate(words) if word.startswith("--") and word in words[n + 1 :]
+    }
+    return [word for n, word in enumerate(words) if not dropped & {n, n - 1}]
+
+
 def train(*arguments):
-    return CliRunner().invoke(main, ["train", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(main, ["train", *overridden(*arguments)], catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -188,7 +197,7 @@ def test_a_student_learns_from_its_teacher(address, models, tmp_path):
 def test_a_killed_run_resumes_exactly(models, tmp_path):
     extra = toy_sections.write(tmp_path / "labelled.tsv", 50, seed=3)
     options = *KINDS["joint"], models / "corpus.tsv", *SMALL, "--labelled", extra
-    options += "--dropout", 0.2, "--epochs", 3
+    options = overridden(*options, "--dropout", 0.2, "--epochs", 3)
     assert train(*options, "-o", tmp_path / "whole").exit_code == 0
     with Processes(tmp_path) as processes:
         first = processes.start(*DRAGOMAN, "train", *options, "-o", tmp_path / "killed")
