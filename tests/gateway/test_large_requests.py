@@ -29,12 +29,24 @@ PAGE = "".join(
     f"<pre>Line  {n}\nNext</pre>"
     for n in range(150)
 )
+MARKDOWN = (
+    "".join(
+        f"# Part {n}\n\nSee *house* {n} on the [map].\n\n```\nkeep\n\nthis\n```\n\n- One\n- Two\n\n"
+        for n in range(200)
+    )
+    + "[map]: /map\n"
+)
 REQUESTS = {
     "lines": ([prose(300)], {"align": True}),
     "one line": ([prose(300, [" "])], {"align": True}),
     "chinese": (["".join(f"第{n}号房子很小。" for n in range(1500))], {"align": True}),
     "mixed sizes": (["One.", prose(250), "", *prose(200).splitlines(), " " * 9000], {}),
     "html": ([PAGE], {"format": api.FORMAT_HTML, "align": True}),
+    "a page": (
+        [f"<html lang=en><body>{PAGE}<img alt='A house'>"],
+        {"format": api.FORMAT_HTML},
+    ),
+    "markdown": ([MARKDOWN], {"format": api.FORMAT_MARKDOWN, "align": True}),
     "n-best": ([prose(40, ["\n"])], {"n_best": 16, "align": True}),
     "one paragraph": (
         ["".join(f"The <b>house</b> {n} is <i>small</i>. " for n in range(700))],

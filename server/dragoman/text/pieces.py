@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dragoman.text.html_blocks import _INLINE, _Scanner
+from dragoman.text.html_blocks import INLINE, _Scanner
 from dragoman.text.layout import lay_out
 
 _LOOKAHEADS = 256, 4096  # characters past a piece's size in which to find a sentence's start
@@ -103,9 +103,9 @@ class _PageCutter(_Scanner):
         is_long = here + len(data) - self._paragraph > _LONG_PARAGRAPH
         if not (self._translating and is_long and here + len(data) - self._start >= self._size):
             return
-        if not self._open or self._open[-1][0] not in _INLINE or self._is_overdue(here + len(data)):
+        if not self._open or self._open[-1][0] not in INLINE or self._is_overdue(here + len(data)):
             text = self._page[here : here + len(data)]
-            flat = text if self._counts["pre"] else re.sub(r"[\t\n\r\f]", " ", text)
+            flat = re.sub(r"[\t\n\r\f]", " ", text)
             for after_word, touches in _sentence_starts(_WORD + flat, self._language):
                 start = after_word - len(_WORD)
                 if not _OPEN_REFERENCE.search(text, max(start - 40, 0), start):
@@ -115,14 +115,17 @@ class _PageCutter(_Scanner):
 
     def _note_tag(self, kind: str, tag: str) -> None:
         here = self.getpos()[1]
-        if tag not in _INLINE:
+        if tag not in INLINE:
             self._paragraph = here
-        if (tag not in _INLINE and kind != "close") or self._is_overdue(here):
+        if (tag not in INLINE and kind != "close") or self._is_overdue(here):
             self._cut(here)
 
     def _note(self, kind: str, name: str = "") -> None:
         if kind == "atom" and self._is_overdue(here := self.getpos()[1]):
             self._cut(here)
+
+    def _note_attributes(self, tag: str, given: dict[str, str]) -> None:
+        """They have no bearing on where to cut."""
 
     def _is_overdue(self, offset: int) -> bool:
         return offset - self._start > 4 * max(_LONG_PARAGRAPH, self._size)
@@ -134,7 +137,7 @@ class _PageCutter(_Scanner):
         self._start, self._context, outer = offset, "", True
         depth, elements = _CONTEXT_DEPTH, self._open
         for name, translated in elements[:depth] + elements[max(depth, len(elements) - depth) :]:
-            if outer and not translated and name in _INLINE:  # it would be kept whole, and move
+            if outer and not translated and name in INLINE:  # it would be kept whole, and move
                 self._context += "<div translate=no>"
             name = "div" if name == "html" else name  # which would be given a language
             self._context += f"<{name} translate={'yes' if translated else 'no'}>"

@@ -24,7 +24,7 @@ from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
 from dragoman.gateway.translate.joining import JoinedResult
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.sections import MAX_SECTION_CHARACTERS, SectionTranslator
-from dragoman.gateway.translate.texts import TextTranslator
+from dragoman.gateway.translate.texts import Texts, TextTranslator
 from dragoman.gateway.translate.wire import Encoded
 from dragoman.gateway.usage import Served
 from dragoman.sentence.words import is_unspaced
@@ -97,9 +97,8 @@ class LargeRequests:
         source, target = request.source_language_code, request.target_language_code
         options, detection = request.options, None
         if is_automatic(source):
-            sample = " ".join(text[:_SAMPLE_CHARACTERS] for text in texts)[:_SAMPLE_CHARACTERS]
-            [detection] = await self.detector.sources([sample], [target], options)
-            source = detection.language_code
+            sample = "\n".join(text[:_SAMPLE_CHARACTERS] for text in texts)[:_SAMPLE_CHARACTERS]
+            [(detection, source)] = await self.detector.sources([sample], [target], options)
         plan = self.planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         response = Encoded()
         if plan and self.router.reads_sections(plan.spec.route):
@@ -209,6 +208,8 @@ class LargeRequests:
         """Steps that add each text's result to `results`. `empty` is the request less its texts."""
 
         async def ask(batch: Sequence[str], call: RequestContext) -> Served[list[api.Result]]:
+            if detection:
+                return await self._from_known(empty, batch, detection, priority, call)
             return await self.texts.translate(_with_texts(empty, batch), priority, call)
 
         async def keep(served: Served[list[api.Result]]) -> int:
@@ -238,14 +239,14 @@ class LargeRequests:
         """Steps for one large text, whose language is detected once for all of its pieces."""
         options, target, request = empty.options, empty.target_language_code, _with_texts(empty, [])
         if is_detected := is_automatic(empty.source_language_code):
-            [detection] = await self.detector.sources([text], [target], options)
-            request.source_language_code = detection.language_code
+            [found] = await self.detector.sources([text], [target], options)
+            detection, request.source_language_code = found
         joined, left = JoinedResult(options, not is_unspaced(target)), len(text)
 
         async def ask(piece: Piece, call: RequestContext) -> Served[list[api.Result]]:
             try:
-                wanted = _with_texts(request, [piece.context + piece.text])
-                return await self.texts.translate(wanted, priority, call)
+                wanted = [piece.context + piece.text]
+                return await self._from_known(request, wanted, detection, priority, call)
             except RefusalError as refusal:
                 if not (is_detected and refusal.reason == UNSUPPORTED_PAIR):
                     raise
@@ -264,6 +265,20 @@ class LargeRequests:
             if piece:
                 yield _Step(len(piece.text), partial(ask, piece), partial(keep, piece))
             await self.turns.take()
+
+    async def _from_known(
+        self,
+        request: api.TranslateRequest,
+        texts: Sequence[str],
+        detection: api.Detection | None,
+        priority: api.Priority,
+        call: RequestContext,
+    ) -> Served[list[api.Result]]:
+        """For texts whose source language was named, or was detected for all of a document."""
+        source, target = request.source_language_code, request.target_language_code
+        plan = self.planner.plan(call.caller.tenant, source, target, request.options, priority)
+        wanted = Texts(texts, target, request.options, detection.language_code if detection else "")
+        return await self.texts.follow_plan(plan, wanted, call)
 
     async def _section_steps(
         self,
