@@ -63,6 +63,12 @@ async def test_every_kind_of_body_gives_the_text_and_its_marks(start):
     )
 
 
+async def test_markdown_keeps_its_code(start):
+    ask, fields = await start(), FORM | {"q": "# Scarf\n\nRun `make` now.\n", "format": "markdown"}
+    _, reply = await ask("/translate", json=fields)
+    assert reply["translatedText"] == "# SCARF\n\nRUN `make` NOW.\n"
+
+
 async def test_marks_are_named():
     async with Cluster() as cluster, aiohttp.ClientSession() as session:
         await cluster.worker(rewrite=lambda text: "Siehe")

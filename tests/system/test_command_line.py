@@ -36,7 +36,15 @@ def one_line_error(done):
 
 def test_translate_needs_no_server(t5_small):
     done = run("translate", *PAIR, "The house is small.", "The dog is old.")
-    assert (done.stdout, done.stderr) == ("Das Haus ist klein.\nDer Hund ist alt.\n", "")
+    assert done.stdout == "Das Haus ist klein.\nDer Hund ist alt.\n"
+    [warning] = done.stderr.splitlines()  # the tests' registry does not exist
+    assert "Using google-t5/t5-small" in warning
+
+
+def test_a_markdown_file_is_read_as_markdown(translate, tmp_path):
+    page = "# {}\n\n{}(https://example.com/small).\n\n```\nthe house\n```\n"
+    (path := tmp_path / "page.md").write_text(page.format("Dog", "The **red** house\nis [small]"))
+    assert translate("-i", path).stdout == page.format("Hund", "Das **rote** Haus ist [klein]")
 
 
 @pytest.mark.parametrize(

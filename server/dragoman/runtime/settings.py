@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -18,18 +18,10 @@ from dragoman.base.errors import SetupError
 from dragoman.base.languages import is_language_code
 from dragoman.files.toml import bad_setting, read_toml
 from dragoman.gateway.settings import GatewaySettings, Port
-from dragoman.jobs.redis_connection import parse_address
+from dragoman.jobs.redis_connection import RedisUrl
 from dragoman.models.registry import MOZILLA
 from dragoman.models.selection import ALL
 from dragoman.worker.settings import DeviceSettings, ModelSettings
-
-
-def _redis_url(url: str) -> str:
-    try:
-        parse_address(url)
-    except ValueError:  # whose message may quote a password
-        raise ValueError("it should be a URL such as redis://localhost:6379/0") from None
-    return url
 
 
 def _language_codes(given: object) -> tuple[str, ...]:
@@ -41,7 +33,6 @@ def _language_codes(given: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(codes))
 
 
-RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 Languages = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_language_codes)]
 
 
