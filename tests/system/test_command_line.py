@@ -43,8 +43,10 @@ def test_translate_needs_no_server(t5_small):
 
 def test_a_markdown_file_is_read_as_markdown(translate, tmp_path):
     page = "# {}\n\n{}(https://example.com/small).\n\n```\nthe house\n```\n"
-    (path := tmp_path / "page.md").write_text(page.format("Dog", "The **red** house\nis [small]"))
-    assert translate("-i", path).stdout == page.format("Hund", "Das **rote** Haus ist [klein]")
+    (path := tmp_path / "page.md").write_text(
+        page.format("The house", "The **red** house\nis [small]")
+    )
+    assert translate("-i", path).stdout == page.format("Das Haus", "Das **rote** Haus ist [klein]")
 
 
 @pytest.mark.parametrize(
