@@ -114,7 +114,10 @@ def parse_index(content: bytes, origin: object) -> Index:
         is_newer = stored.get("format_version", FORMAT_VERSION) > FORMAT_VERSION
         released = [x for x in entries if str(x.get("releaseStatus")).startswith("Release")]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise SetupError(f"{origin} is not a registry's {INDEX_NAME}; check --registry.") from error
+        cause = f" ({error})" if isinstance(error, json.JSONDecodeError) else ""
+        raise SetupError(
+            f"{origin} is not a registry's {INDEX_NAME}{cause}; check --registry."
+        ) from error
     if is_newer:
         raise SetupError(
             f"{origin} is from a newer Dragoman; use that one, or pull the models again."
