@@ -50,10 +50,11 @@ class Shape(NamedTuple):
     texts: int = 1
     options: dict[str, Any] = {}  # noqa: RUF012
     body: str = ""  # "json" or "form", to send it over HTTP
+    head: str = ""  # what comes before the units
 
 
 BODY_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
-HTML = {"format": api.FORMAT_HTML}
+HTML, MARKDOWN = {"format": api.FORMAT_HTML}, {"format": api.FORMAT_MARKDOWN}
 SHAPES = {
     "prose": Shape(PROSE + "\n", 8 * MIB, 2),
     "one-line": Shape(PROSE, 8 * MIB),
@@ -61,6 +62,11 @@ SHAPES = {
     "many-texts": Shape(PROSE, 1600, 10_000),
     "paragraphs": Shape("<p>Item {}</p>", 8 * MIB, 1, HTML),
     "one-paragraph": Shape("The <b>house</b> number {} is <i>small</i>. ", 8 * MIB, 1, HTML),
+    "one-element": Shape("<b>{}", 8 * MIB, 1, HTML, head="See <code>"),
+    "one-tag": Shape(" a{}=b", 8 * MIB, 1, HTML, head="See <img"),
+    "markdown": Shape("## Part {}\n\nThe *house* is [small](/a).\n\n", 8 * MIB, 1, MARKDOWN),
+    "table": Shape("| Item {} | 5 | 6 |\n", 8 * MIB, 1, MARKDOWN, head="|A|B|C|\n|-|-|-|\n"),
+    "code": Shape("{}\n\n\n\n\n", 8 * MIB, 1, MARKDOWN, head="See:\n\n```\n"),
     "align": Shape(PROSE + "\n", 8 * MIB, 2, {"align": True}),
     "n-best": Shape(PROSE + "\n", MIB, 1, {"align": True, "n_best": 16}),
     "json": Shape(PROSE + "\n", 8 * MIB, 2, body="json"),
@@ -72,8 +78,9 @@ def request_of(shape: Shape, scale: float, caller: int) -> bytes:
     numbers = itertools.count(caller * 1_000_000)
 
     def text() -> str:
-        count = int(shape.text_bytes * scale) // len(shape.unit.format(1_000_000).encode())
-        return "".join(shape.unit.format(next(numbers)) for _ in range(max(count, 1)))
+        room = int(shape.text_bytes * scale) - len(shape.head)
+        count = max(room // len(shape.unit.format(1_000_000).encode()), 1)
+        return shape.head + "".join(shape.unit.format(next(numbers)) for _ in range(count))
 
     texts = [text() for _ in range(shape.texts)]
     if shape.body == "json":

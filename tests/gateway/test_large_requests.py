@@ -47,6 +47,14 @@ REQUESTS = {
         {"format": api.FORMAT_HTML},
     ),
     "markdown": ([MARKDOWN], {"format": api.FORMAT_MARKDOWN, "align": True}),
+    "long blocks": (
+        [
+            "Name | Size\r\n:-- | --:\r\n" + "A *red* house | small\r\n" * 900 + "\r\nThe end.",
+            "| a |\n|---|\n" + "| See [this]. |\n" * 900 + "Last row\n\n[this]: /place\n",
+            "See:\n\n~~~~ sh\n" + "keep | this\n\n~~~\n" * 900 + "~~~~\nThe end.\n",
+        ],
+        {"format": api.FORMAT_MARKDOWN, "align": True},
+    ),
     "n-best": ([prose(40, ["\n"])], {"n_best": 16, "align": True}),
     "one paragraph": (
         ["".join(f"The <b>house</b> {n} is <i>small</i>. " for n in range(700))],
@@ -85,6 +93,12 @@ async def test_pieces_give_the_same_results(gateway, monkeypatch, name):
             assert {len(each.links) for each in ours} == {len(ours[0].links)}
         del ours[:], theirs[:]
     assert in_pieces == whole
+
+
+async def test_a_markdown_block_that_cannot_be_cut_is_refused_alone(gateway):
+    texts = [prose(100) + "\n\n> |a|b|\n> |-|-|\n" + "> |a|b|\n" * 6000, "Fine."]
+    large, small = await gateway.client.translate(texts, format="markdown", **EN_DE)
+    assert (large.error.reason, small.text) == ("TEXT_TOO_LARGE", "FINE. X")
 
 
 async def test_sections_and_detection_too(gateway, monkeypatch):

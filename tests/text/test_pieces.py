@@ -72,3 +72,10 @@ def test_markdown_is_cut_only_between_blocks():
     pieces = cut(markdown_pieces, "".join(blocks), 1)
     assert [piece.text for piece in pieces] == blocks
     assert pieces[1].context.startswith("[link]:")
+
+
+@pytest.mark.parametrize("opening", ["| a | b |\n|---|---|\n", "```\n"])
+def test_a_long_table_or_code_block_is_cut_between_its_lines(opening):
+    pieces = cut(markdown_pieces, opening + "| A house | small |\n" * 20_000, 4096)
+    assert max(len(piece.text) for piece in pieces) < 5000
+    assert {piece.context for piece in pieces[1:]} < {"|000|000|\n|---|---|\n", "```\n"}

@@ -35,7 +35,7 @@ _ENDLESS_TAG = re.compile(r"""(?:[\s/=]*+(?>"[^"]*+"|'[^']*+'|[^\s/=>]++)){5000}
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
 
 
-class _Scanner(HTMLParser):
+class Scanner(HTMLParser):
     """Never closed: an unfinished tag at the end would take quadratic time, and is kept."""
 
     def __init__(self, document: str) -> None:
@@ -162,7 +162,7 @@ class Page:
     def __init__(self, document: str, start: int = 0, end: int | None = None) -> None:
         """Reads the part from `start` to `end`. Offsets are in the whole document."""
         end = len(document) if end is None else end
-        scanner = _Scanner(document[start:end])
+        scanner = Scanner(document[start:end])
         self._document = document
         self._tokens = [
             Token(kind, start + at, start + following, name)

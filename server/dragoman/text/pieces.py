@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dragoman.text.html_blocks import INLINE, _Scanner
+from dragoman.text.html_blocks import INLINE, Scanner
 from dragoman.text.layout import lay_out
 
 _LOOKAHEADS = 256, 4096  # characters past a piece's size in which to find a sentence's start
@@ -19,6 +19,7 @@ _CONTEXT_DEPTH = 32  # the outermost and the innermost open elements that a piec
 _WORD = "word"  # stands for the text before a tag, whose sentence may end just after it
 _OPEN_REFERENCE = re.compile(r"&#?\w*$")
 
+MOST_BLOCK_PARTS = 20_000  # in a stretch of Markdown that cannot be cut; the parser holds them all
 _LINE = re.compile(r".*\n?")
 _ENCLOSED = re.compile(
     r"[ >]*(?:[-*+] +|\d+[.)] +)?(?P<fence>`{3,}(?=[^`]*$)|~{3,})"
@@ -27,7 +28,12 @@ _ENCLOSED = re.compile(
 )
 _BLOCK_START = re.compile(r"(?:#{1,6}|[-*+]|\d{1,9}[.)]) +[^\s*-]")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:| >\t]+\s*")
+_TABLE_ROW = re.compile(r"\||(?:\w|:?--).*\|")  # at the left margin
 _LABEL = r"\[([^\[\]\n]{1,200})\]"
+
+
+class UncutBlockError(ValueError):
+    """A document has a block that is too large to read whole, with no place to cut it."""
 
 
 class Piece(NamedTuple):
@@ -78,7 +84,7 @@ def html_pieces(page: str, language: str, size: int) -> Iterator[Piece | None]:
     yield cutter.rest()
 
 
-class _PageCutter(_Scanner):
+class _PageCutter(Scanner):
     """Follows a page's structure as the translator's scanner does, but notes only where to cut."""
 
     def __init__(self, page: str, language: str, size: int) -> None:
@@ -146,35 +152,48 @@ class _PageCutter(_Scanner):
 
 
 def markdown_pieces(text: str, language: str, size: int) -> Iterator[Piece | None]:
-    """Cuts before a block at the left margin. A piece's context defines the links that it uses."""
+    """Cuts before a block at the left margin, or inside a long table or fenced code block.
+
+    A piece's context defines the links that it uses, and opens the block that it starts in.
+    """
     labels = {label.casefold() for label in re.findall(rf"\n {{0,3}}{_LABEL}:", "\n" + text)}
     for stretch, is_prose in _markdown_stretches(text, size):
-        is_long = is_prose and len(stretch) > 4 * max(_LONG_PARAGRAPH, size)
-        for piece in text_pieces(stretch, language, size) if is_long else [Piece(stretch)]:
+        if not is_prose and sum(map(stretch.text.count, "\n\r|<")) > MOST_BLOCK_PARTS:
+            raise UncutBlockError(
+                f"A Markdown block has over {MOST_BLOCK_PARTS} lines, cells and tags; split it."
+            )
+        is_long = is_prose and len(stretch.text) > 4 * max(_LONG_PARAGRAPH, size)
+        for piece in text_pieces(stretch.text, language, size) if is_long else [stretch]:
             if piece is None or not piece.text:
                 yield None
                 continue
             used = {each.casefold() for each in re.findall(_LABEL, piece.text)} & labels
             has_front_matter = piece.text.startswith(("---", "+++", "\ufeff"))
-            context = "" if has_front_matter else "".join(f"[{each}]: #\n\n" for each in used)
-            yield piece._replace(context=context)
+            links = "" if has_front_matter else "".join(f"[{each}]: #\n\n" for each in used)
+            yield piece._replace(context=links + piece.context)
 
 
-def _markdown_stretches(text: str, size: int) -> Iterator[tuple[str, bool]]:
+def _markdown_stretches(text: str, size: int) -> Iterator[tuple[Piece, bool]]:
     """Each with whether it is free of code, raw HTML and tables. An empty one marks a pause."""
     start, is_prose, after_blank, in_html = 0, True, False, False
     closing: re.Pattern[str] | None = None  # of the code, HTML or front matter that we are inside
+    context = opening = ""  # open the block that the stretch starts in, and the one that we are in
     for number, found in enumerate(_LINE.finditer(text)):
-        line = found[0]
+        line, length = found[0], found.start() - start
         if number % 1024 == 1023:
-            yield "", True
+            yield Piece(""), True
+        if not closing and not _TABLE_ROW.match(line):
+            opening = ""
+        if opening and line and length >= max(_LONG_PARAGRAPH, size):
+            yield Piece(text[start : found.start()], context), False
+            start, context, length = found.start(), opening, 0
         if closing:
-            closing = None if closing.search(line) else closing
+            closing, opening = (None, "") if closing.search(line) else (closing, opening)
             continue
         starts_block = (after_blank and line[:1].isalpha()) or _BLOCK_START.match(line)
-        if starts_block and not in_html and found.start() - start >= size:
-            yield text[start : found.start()], is_prose
-            start, is_prose = found.start(), True
+        if starts_block and not in_html and length >= size:
+            yield Piece(text[start : found.start()], context), is_prose
+            start, context, is_prose = found.start(), "", True
         after_blank = not line.strip()
         in_html = not after_blank and (in_html or line.lstrip().startswith("<"))
         if not number and (rule := line.strip("\ufeff \r\n")) in ("---", "+++"):
@@ -182,8 +201,12 @@ def _markdown_stretches(text: str, size: int) -> Iterator[tuple[str, bool]]:
         elif opened := _ENCLOSED.match(line):
             closing = _closing(opened)
             closing = None if not opened["fence"] and closing.search(line) else closing
-        is_prose &= not (closing or line.startswith(("    ", "\t")) or _TABLE_RULE.fullmatch(line))
-    yield text[start:], is_prose
+            opening = f"{opened[0]}\n" if opened[0] == opened["fence"] and not in_html else ""
+        is_table = bool(_TABLE_RULE.fullmatch(line))
+        if is_table and _TABLE_ROW.match(line) and not (opening or in_html):
+            opening = re.sub("[-:]", "0", line) + line  # under a header with no words
+        is_prose &= not (closing or is_table or line.startswith(("    ", "\t")))
+    yield Piece(text[start:], context), is_prose
 
 
 def _closing(opened: re.Match[str]) -> re.Pattern[str]:

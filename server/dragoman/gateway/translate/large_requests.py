@@ -28,7 +28,7 @@ from dragoman.gateway.translate.texts import Texts, TextTranslator
 from dragoman.gateway.translate.wire import Encoded
 from dragoman.gateway.usage import Served
 from dragoman.sentence.words import is_unspaced
-from dragoman.text.pieces import Piece, html_pieces, markdown_pieces, text_pieces
+from dragoman.text.pieces import Piece, UncutBlockError, html_pieces, markdown_pieces, text_pieces
 from dragoman.v1 import translation_pb2 as api
 
 _PIECE_CHARACTERS = 4096
@@ -250,7 +250,7 @@ class LargeRequests:
             except RefusalError as refusal:
                 if not (is_detected and refusal.reason == UNSUPPORTED_PAIR):
                     raise
-                return Served([api.Result(error=refusal.as_message())])
+                return await _refused(refusal, call)
 
         async def keep(piece: Piece, served: Served[list[api.Result]]) -> int:
             nonlocal left
@@ -261,10 +261,16 @@ class LargeRequests:
             return result.ByteSize() * (3 if options.align else 2) // 2  # offsets will be longer
 
         cut = _CUTTERS.get(api.Format.Name(options.format), text_pieces)
-        for piece in cut(text, request.source_language_code, _piece_size(options)):
-            if piece:
-                yield _Step(len(piece.text), partial(ask, piece), partial(keep, piece))
-            await self.turns.take()
+        uncut = len(text)
+        try:
+            for piece in cut(text, request.source_language_code, _piece_size(options)):
+                if piece:
+                    uncut -= len(piece.text)
+                    yield _Step(len(piece.text), partial(ask, piece), partial(keep, piece))
+                await self.turns.take()
+        except UncutBlockError as error:
+            refuse = partial(_refused, invalid("TEXT_TOO_LARGE", str(error)))
+            yield _Step(0, refuse, partial(keep, Piece(text[-uncut:])))
 
     async def _from_known(
         self,
@@ -303,6 +309,10 @@ class LargeRequests:
                 options=request.options,
             )
             yield _Step(weight, partial(self.sections.translate, part), keep)
+
+
+async def _refused(refusal: RefusalError, _call: RequestContext) -> Served[list[api.Result]]:
+    return Served([api.Result(error=refusal.as_message())])
 
 
 def _batches(sizes: Sequence[int], most: int) -> Iterator[tuple[range, int]]:
