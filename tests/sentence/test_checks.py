@@ -60,6 +60,7 @@ def test_faults(source, output, expected):
             "Costó 3 millones de dólares",
             "$3.000.000",
         ),
+        ("Size 10 £25", "de", "Größe 10 €25", "Größe 10 25 £", "£25"),
         ("on 1 January", "ja", "1月9日に", "1月1日に", "1"),
         ("It weighs 12 kg", "hi", "इसका वजन १३ किलो है", "इसका वजन १२ किलो है", "12 kg"),
     ],

@@ -153,6 +153,13 @@ def _add_measure(amount: Amount, lowered: str, language: str) -> None:
         return
     start = _next_word(lowered, amount.end)
     found = names.at(lowered, start)
+    if (
+        found
+        and start > amount.end
+        and DIGIT.match(lowered, found[1])
+        and all(map(is_currency, found[0]))
+    ):
+        return  # the sign is the next number's
     if not found and (joint := _JOINT.match(lowered, start)):
         found = names.at(lowered, joint.end())
         if found and amount.scale == 1 and not all(map(is_currency, found[0])):
@@ -172,7 +179,8 @@ def _currency_before(amount: Amount, lowered: str, language: str) -> tuple[Measu
         if not (measures := names.get(name)) or not all(map(is_currency, measures)):
             continue
         is_inside_word = before[-1:].isalpha() and name[0].isalpha()
-        is_taken = DIGIT.search(before)  # in "5 € 10 €", by the number before
+        # In "5 € 10 €" the sign is the earlier number's, but not in "size 5 €10".
+        is_taken = DIGIT.search(before) and not (before[-1] == " " and end == amount.start)
         is_symbol = not name.isalpha() or name.upper() in measures or end == amount.start
         if (is_symbol or by_name) and not (is_inside_word or is_taken):
             return measures, start
