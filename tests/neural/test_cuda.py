@@ -84,7 +84,7 @@ def test_a_small_card_gets_a_small_batch_or_a_clear_error(tiny, monkeypatch):
 
     capacities = [Capacity(slots=16_384), Capacity(slots=8192)]
     monkeypatch.setattr(Device, "open", lambda *_: (Cramped("cpu", "float32", 1), capacities))
-    with neural_engine(tiny("marian")) as engine:
+    with neural_engine(tiny("marian"), precision="float32") as engine:
         assert engine._capacity == capacities.pop()
     with pytest.raises(SetupError, match="does not fit"):
-        neural_engine(tiny("marian"))
+        neural_engine(tiny("marian"), precision="float32")

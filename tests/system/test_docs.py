@@ -76,7 +76,7 @@ def test_the_commands_that_need_only_the_default_model_run(address, tmp_path):
     )
     assert len(lines) > 8
     for line in lines:
-        words = shlex.split(line, comments=True)[1:]
+        words = shlex.split(re.sub(r"--server \S+", "", line), comments=True)[1:]
         done = run(*words, "--server", address, cwd=tmp_path)
         assert done.returncode == 0, (line, done.stderr)
     assert "<b>rote</b>" in (tmp_path / "page.de.html").read_text()

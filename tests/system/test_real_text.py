@@ -190,7 +190,7 @@ def test_the_commands(server, tmp_path):
     (tmp_path / "in.csv").write_text('id;title\n007;"The dog is old."\n')
     assert (
         command(*translate, "-i", "in.csv", "--field", "title")
-        == "id;title\n007;Der Hund ist alt.\n"
+        == 'id;title\n007;"Der Hund ist alt."\n'
     )
     assert (
         "name those to translate with --field" in run(*translate, "-i", tmp_path / "in.csv").stderr

@@ -86,9 +86,8 @@ form.onsubmit = async (event) => {
 };
 
 async function listLanguages() {
-  const response = await fetch("languages", { headers: authorization() });
-  if (response.status === 401) form.elements.token.parentElement.hidden = false;
-  if (!response.ok || form.elements.target.length) return;
+  const response = await fetch("languages");
+  if (!response.ok) return;
   const languages = await response.json();
   const targets = new Set(languages.flatMap((language) => language.targets));
   for (const { code, name, targets: own } of languages) {
@@ -97,5 +96,10 @@ async function listLanguages() {
   }
 }
 
-form.elements.token.onchange = listLanguages;
+async function askForToken() {
+  const { keyRequired } = await (await fetch("frontend/settings")).json();
+  form.elements.token.parentElement.hidden = !keyRequired;
+}
+
+askForToken();
 listLanguages();

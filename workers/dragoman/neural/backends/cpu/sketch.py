@@ -200,7 +200,9 @@ def _emit_tile(builder: Any, rows: int, tables: Any, signs: Any, inputs: Any, su
         for group in range(INPUTS // 4):
             indices = {}
             for column in columns:
-                both = builder.load(at(builder, block, group // 2 * TOKENS + column, shorts))
+                both = builder.load(
+                    at(builder, block, group // 2 * TOKENS + column, shorts), align=1
+                )
                 both = builder.bitcast(builder.lshr(both, shorts(4 * (group % 2))), octets)
                 indices[column] = builder.and_(both, octets(15))
             for row, column in cells:

@@ -73,7 +73,7 @@ def _emit_avx2_block(builder: Any, rows: int, levels: Any, weights: Any) -> list
     sums = [offsets[row] for row in range(rows) for _ in range(2)]
     for step in range(0, BLOCK, 4):
         halves = [
-            builder.load(at(builder, weights, step * PANEL + half * 32, _BYTES_256), align=32)
+            builder.load(at(builder, weights, step * PANEL + half * 32, _BYTES_256), align=1)
             for half in range(2)
         ]
         for row in range(rows):
@@ -132,7 +132,7 @@ def _sparse_row(kind: Any, add_products: Callable[..., Any]) -> Callable[..., An
                 emit_prefetch(builder, _advance(builder, panel, place, 4 * PANEL), 0)
             for column, total in totals.items():
                 quad = _advance(builder, panels[column // PANEL], place, 4 * PANEL)
-                own = builder.load(at(builder, quad, column % PANEL * 4, kind))
+                own = builder.load(at(builder, quad, column % PANEL * 4, kind), align=1)
                 builder.store(add_products(builder, builder.load(total), own, inputs), total)
         for column, total in totals.items():
             builder.store(builder.load(total), at(builder, sums, column, kind))
@@ -165,7 +165,9 @@ def _emit_vnni(
         block_levels = _advance(builder, levels, block.index, TILE_ROWS * BLOCK_BYTES)
         block_panels = [_advance(builder, panel, block.index, BLOCK * PANEL) for panel in panels]
         for step in range(0, BLOCK, 4):
-            columns = [builder.load(at(builder, p, step * PANEL, _INTS_512)) for p in block_panels]
+            columns = [
+                builder.load(at(builder, p, step * PANEL, _INTS_512), align=1) for p in block_panels
+            ]
             for row in range(rows):
                 inputs = _four_bytes(builder, block_levels, row * BLOCK_BYTES + step, _INTS_512)
                 for panel, column in enumerate(columns):
