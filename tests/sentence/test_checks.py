@@ -61,6 +61,8 @@ def test_faults(source, output, expected):
             "$3.000.000",
         ),
         ("Size 10 £25", "de", "Größe 10 €25", "Größe 10 25 £", "£25"),
+        ("At 11.00 today", "de", "Heute um 11:04", "Heute um 11:00", "11.00"),
+        ("Formula 1, seven times", "pt", "Fórmula 7, sete vezes", "Fórmula 1, sete vezes", "1"),
         ("on 1 January", "ja", "1月9日に", "1月1日に", "1"),
         ("It weighs 12 kg", "hi", "इसका वजन १३ किलो है", "इसका वजन १२ किलो है", "12 kg"),
     ],

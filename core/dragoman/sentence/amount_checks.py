@@ -14,6 +14,7 @@ from dragoman.sentence.notation import Notation, folded, notation
 from dragoman.sentence.words import TOKEN
 
 _HALF_DAY = re.compile(r"(?:[:.]\d\d)?\s?(?:[ap]\.?\s?m\b|o'clock)|:\d\d", re.IGNORECASE)
+_MINUTES = re.compile(r":(?!00)\d\d")
 _NUMBERED_MONTH = re.compile(r"# ?[月월]|(?i:tháng) #|\d[./-]#[./-]\d|(?<!\d)#/\d\d?/\d")
 _ROMAN = re.compile(r"\b(?=[IVX])(X{0,2})(IX|IV|V?I{0,3})(?![A-Z])")
 _ROMAN_UNITS = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
@@ -52,7 +53,7 @@ class AmountChecker:
         for amount, match in self._pairs(ours, strangers, text):
             if match is None:
                 unmatched.append(amount)
-            elif _measures_differ(amount, match):
+            elif _measures_differ(amount, match) or _gains_minutes(amount, match, text):
                 changed.append(amount)
         if not unmatched:
             return Faults([], list(map(self._rightly, changed)))
@@ -102,6 +103,7 @@ class AmountChecker:
         measured = [each for each in ours if each.measures]
         rounds: list[tuple[list[Amount], Callable[[Amount, Amount], bool]]] = [
             (measured, lambda a, b: bool(a.measures & b.measures) and _is_equal(a, b)),
+            (ours, lambda a, b: _form(a) == _form(b) and _is_equal(a, b)),
             (ours, lambda a, b: bool(a.measures) == bool(b.measures) and _is_equal(a, b)),
             (ours, _is_equal),
             (ours, lambda a, b: self._is_restated(a, b, text)),
@@ -175,6 +177,15 @@ def _is_equal(first: Amount, second: Amount) -> bool:
         return True
     is_compound = len(first.runs) > 1 or not first.values
     return is_compound and (first.runs, first.scale) == (second.runs, second.scale)
+
+
+def _form(amount: Amount) -> tuple[bool, bool]:
+    return bool(amount.measures), bool(amount.numeral)
+
+
+def _gains_minutes(ours: Amount, theirs: Amount, text: str) -> bool:
+    """11.00 has the value of 11, but is not the 11 of 11:04."""
+    return ours.runs[1:] == [0] and bool(_MINUTES.match(text, theirs.end))
 
 
 def _is_same_time(long: Amount, short: Amount, is_time_of_day: bool) -> bool:

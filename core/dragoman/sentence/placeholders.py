@@ -1,6 +1,7 @@
 """Hides stretches of a sentence behind codes that models copy, and puts them back afterwards.
 
-Of nine forms tried on t5-small, in German and French, XQ1 survived most often.
+Of nine forms tried on t5-small, XQ1 survived most often. Firefox's models copy it about as well as
+any other; docs/benchmarks.md has the figures.
 """
 
 import re

@@ -4,6 +4,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from html.parser import HTMLParser
 from itertools import pairwise
 
@@ -33,6 +34,12 @@ _ENDED_BY = {"td": _CELL | {"tr"}, "th": _CELL | {"tr"}, "tr": {"tr"}, "li": {"l
 _ENDED_BY |= {"dt": _ITEM, "option": {"option"}}
 _ENDLESS_TAG = re.compile(r"""(?:[\s/=]*+(?>"[^"]*+"|'[^']*+'|[^\s/=>]++)){5000}+""")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s>]*))?""")
+
+
+@lru_cache(1024)
+def _shared(tag: str, is_translated: bool) -> tuple[str, bool]:
+    """One tuple for all equal entries, since a page may leave a million elements open."""
+    return tag, is_translated
 
 
 class Scanner(HTMLParser):
@@ -70,7 +77,7 @@ class Scanner(HTMLParser):
         else:
             self._note_tag("mark" if tag in VOID else "open", tag)
         if tag not in VOID:
-            self._open.append((tag, inside))
+            self._open.append(_shared(tag, inside))
             self._counts[tag] += 1
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
