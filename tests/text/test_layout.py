@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from dragoman.sentence.links import copied, spans_of
 from dragoman.sentence.placeholders import mask
 from dragoman.text.capitals import to_ordinary_case
 from dragoman.text.layout import lay_out
-from dragoman.text.protection import protected_spans
+from dragoman.text.protection import EMOJI, TAG, protected_spans
 from dragoman.text.sentences import sentence_spans
 from dragoman.v1.translation_pb2 import Hypothesis
 
@@ -28,7 +30,7 @@ pieces = [
     "📦",
     "e\u0301",
 ]
-pieces += ["a.com", "{x}", "%s", "XQ1", "SHOUT", "İß", "www.a.b/c.", "_"]
+pieces += ["a.com", "{x}", "%s", "XQ1", "SHOUT", "İß", "www.a.b/c.", "_", "<A>"]
 spaces = [" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u2028", "\ufeff", "\0"]
 texts = st.lists(st.sampled_from(pieces + spaces), max_size=40).map("".join) | st.text()
 
@@ -44,7 +46,7 @@ def test_an_engine_that_copies_gives_the_text_back(text, language):
     [whole] = layout.join([[hypothesis] for hypothesis, _ in finished], "zh", 1)
     assert whole.text.casefold() == text.casefold()
     assert all(complete for _, complete in finished)
-    assert not any(map(str.isalpha, "".join(layout.gaps)))
+    assert not any(map(str.isalpha, re.sub(f"{TAG}|{EMOJI}", "", "".join(layout.gaps))))
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ class Layout(NamedTuple):
     """A text as its sentences and the gaps around them."""
 
     units: list[Unit]
-    gaps: list[str]  # before, between and after them: white space, and whatever has no letters
+    gaps: list[
+        str
+    ]  # before, between and after them: white space, tags, and whatever has no letters
 
     def join(
         self, parts: Sequence[Sequence[Hypothesis]], language: str, count: int
