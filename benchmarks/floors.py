@@ -9,7 +9,7 @@ import numpy as np
 from dragoman.neural.backends.cpu import gemm, tiles
 from dragoman.neural.backends.cpu.compiler import scratch
 from dragoman.neural.backends.cpu.quantize import BLOCK, STRIP, TILE_ROWS
-from dragoman.neural.backends.cpu.weights import Arena
+from dragoman.neural.backends.cpu.scratch import Arena
 
 _BLOCKS, _ROUNDS = 8, 200_000  # the operands stay in the first-level cache
 _bytes, _ints = scratch(numba.int8), scratch(numba.int32)

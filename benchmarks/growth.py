@@ -5,6 +5,7 @@ gateway. The exit status is 1 if there is any.
 """
 
 import argparse
+import contextlib
 import random
 import sys
 import time
@@ -19,7 +20,7 @@ from dragoman.jobs.job_pb2 import Output
 from dragoman.sentence.checks import TranslationChecker
 from dragoman.sentence.links import copied
 from dragoman.text.glossary import Terms
-from dragoman.text.html_blocks import pieces_of
+from dragoman.text.pieces import UncutBlockError, html_pieces, markdown_pieces, text_pieces
 from dragoman.text.query import QuerySyntaxError, lucene_parts
 from dragoman.v1 import translation_pb2 as api
 
@@ -107,6 +108,11 @@ def through_a_document(text, format):
     return document.result(Resolved(outcomes, (plan,)), api.Options(align=True), {})
 
 
+def markdown_in_pieces(text):
+    with contextlib.suppress(UncutBlockError):
+        list(markdown_pieces(text, "en", 1000))
+
+
 def as_a_query(text):
     try:
         lucene_parts(text)
@@ -119,7 +125,9 @@ READERS = {
     "text": (lambda text: through_a_document(text, api.FORMAT_UNSPECIFIED), None),
     "HTML": (lambda text: through_a_document(text, api.FORMAT_HTML), None),
     "Markdown": (lambda text: through_a_document(text, api.FORMAT_MARKDOWN), None),
-    "HTML in pieces": (lambda text: list(pieces_of(text, 1000)), None),
+    "text in pieces": (lambda text: list(text_pieces(text, "en", 1000)), None),
+    "HTML in pieces": (lambda text: list(html_pieces(text, "en", 1000)), None),
+    "Markdown in pieces": (markdown_in_pieces, None),
     "Lucene": (as_a_query, 2000),
     "checks": (lambda text: TranslationChecker(text, ("en", "de")).check(text[1:]), 2000),
 }

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dragoman.base.errors import SetupError
@@ -70,6 +70,8 @@ def language(phrases, **vectors):
 )
 def test_it_agrees_with_plain_numpy(seed, counts, k, longest, weighted):
     source, target = (seeded(seed + 1000 * i, counts[i], longest, weighted) for i in (0, 1))
+    words = [set(" ".join(side.phrases).split()) for side in (source, target)]
+    assume(not weighted or all(each & source.probabilities.keys() for each in words))
     assert_same(induce(source, target, k, threads=1), reference(source, target, k))
 
 

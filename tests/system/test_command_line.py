@@ -41,6 +41,14 @@ def test_translate_needs_no_server(t5_small):
     assert "Using google-t5/t5-small" in warning
 
 
+def test_a_page_in_pieces_comes_out_as_it_would_whole(t5_small, tmp_path):
+    page = "<ul>" + "<li>The <b>red</b> house<li translate=no><p>The dog</p>" * 1500 + "</ul>"
+    (path := tmp_path / "page.html").write_text(page)
+    command = "translate", *PAIR, "--model", t5_small, "-i", path
+    in_pieces, whole = run(*command).stdout, json.loads(run(*command, "--json").stdout)["text"]
+    assert in_pieces == whole == page.replace("The <b>red</b> house", "Das <b>rote</b> Haus")
+
+
 def test_a_markdown_file_is_read_as_markdown(translate, tmp_path):
     page = "# {}\n\n{}(https://example.com/small).\n\n```\nthe house\n```\n"
     (path := tmp_path / "page.md").write_text(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dragoman.sentence.links import linked
 from dragoman.sentence.words import TOKEN
-from dragoman.text.html_blocks import blocks_of, pieces_of
+from dragoman.text.html_blocks import blocks_of
 from dragoman.text.markup_output import render
 
 
@@ -134,4 +134,3 @@ def test_broken_html_keeps_every_tag(document):
     assert Counter(re.findall("<.*?>", translated(document, reversed))) == Counter(
         re.findall("<.*?>", document)
     )
-    assert "".join(map(translated, pieces_of(document, 1))).split() == translated(document).split()

@@ -12,7 +12,7 @@ from dragoman.base.languages import is_language_code, same_language
 from dragoman.sentence.edits import Edit
 from dragoman.text.inline_runs import DEEPEST, Token, runs_of
 from dragoman.text.interruption import checkpoint, find_all
-from dragoman.text.markup import Attribute, Block, blocks_from, has_letters
+from dragoman.text.markup import Attribute, Block, blocks_from
 
 
 def _names(names: str) -> frozenset[str]:
@@ -204,14 +204,3 @@ class Page:
 
 def blocks_of(document: str) -> list[Block]:
     return Page(document).blocks()
-
-
-def pieces_of(document: str, size: int) -> Iterator[str]:
-    """Pieces of about that many characters, which translate as they would in the whole."""
-    start = 0
-    for run in Page(document).runs():
-        is_plain = all(token.name != "pre" for token in run) and has_letters(document, run)
-        if run[0].start - start >= size and is_plain and run[0].kind == "text":
-            yield document[start : run[0].start]
-            start = run[0].start
-    yield document[start:]

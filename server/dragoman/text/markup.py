@@ -65,7 +65,7 @@ def blocks_from(
     blocks = []
     for run in runs:
         checkpoint()
-        if has_letters(document, tokens := kept_whole(document, run)):
+        if _has_letters(document, tokens := kept_whole(document, run)):
             blocks.append(_block(document, tokens, is_markdown))
     return [block for block in blocks if len(block.atoms) <= _MOST_ATOMS]
 
@@ -75,7 +75,7 @@ def split_block(document: str, block: Block) -> list[Block]:
     return blocks_from(document, split_at_tags(block.tokens), block.is_markdown)
 
 
-def has_letters(document: str, run: Sequence[Token]) -> bool:
+def _has_letters(document: str, run: Sequence[Token]) -> bool:
     texts = (html.unescape(document[each.start : each.end]) for each in run if each.kind == "text")
     return any(any(map(str.isalpha, text)) for text in texts)
 

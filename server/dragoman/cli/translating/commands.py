@@ -124,7 +124,7 @@ def translate(
     else:
         if is_table:
             refuse_columns(path)
-        items, total = read_texts(path, form, is_table)
+        items, total = read_texts(path, form, is_table, whole=as_json)
     with writing(output_path) as output, _connect(options, options["target"]) as client:
         client.translate([], **options)  # a bad pair or option fails here, and only once
         bar = {"total": total, "disable": bool(texts) or output.isatty() or None}

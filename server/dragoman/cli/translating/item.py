@@ -12,3 +12,4 @@ class Item(NamedTuple):
     fill: Callable[[Sequence[Any]], str] | None = None
     before: str = ""  # what the file has before its first item, such as a byte order mark
     ending: str = "\n"  # as in the input; a piece of a document has none
+    skipped: int = 0  # characters at the start of a piece and its translation that are only context

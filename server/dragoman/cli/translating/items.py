@@ -34,22 +34,21 @@ Items = tuple[Iterable[Item], int | None]  # with their number, if that can be k
 _Place = tuple[Any, str | int]  # an object or a list, and where in it a text is
 
 
-def read_texts(path: str, format: str, is_table: bool = False) -> Items:
+def read_texts(path: str, format: str, is_table: bool = False, whole: bool = False) -> Items:
     """Each line of plain text is an item. A file of HTML or Markdown is one document.
 
+    A page comes in pieces, so that it may have any size, unless it is wanted `whole`.
     A table of one column keeps its byte order mark and line endings, which spreadsheets need.
     """
     if format == "text":
         lines = _written_lines(path) if is_table else (Item([line]) for line in read_lines(path))
         return lines, count_lines(path)
     written = "".join(read_written_lines(path))
-    pieces = [written.removeprefix(BOM)]
-    if format == "html":
-        from dragoman.text.html_blocks import pieces_of
-
-        # The output is UTF-8, so a page must not go on declaring anything else.
-        pieces = list(pieces_of(_DECLARED_ENCODING.sub(r"\1\2utf-8", pieces[0]), _HTML_PIECE))
-    items = [Item([piece], ending="") for piece in pieces]
+    document = written.removeprefix(BOM)
+    if format == "html":  # the output is UTF-8, so a page must not go on declaring anything else
+        document = _DECLARED_ENCODING.sub(r"\1\2utf-8", document)
+    is_cut = format == "html" and not whole
+    items = list(_page_pieces(document)) if is_cut else [Item([document], ending="")]
     items[0] = items[0]._replace(before=BOM * written.startswith(BOM))
     return items, len(items)
 
@@ -63,6 +62,19 @@ def read_fields(path: str, fields: Sequence[str], is_table: bool) -> Items:
 
     total = sum(1 for _ in read(is_check=True)) if is_regular(path) else None
     return read(is_check=total is None), total
+
+
+def _page_pieces(page: str) -> Iterator[Item]:
+    """Sentences that touch stay in one piece, since the service decides what goes between them."""
+    from dragoman.text.pieces import html_pieces
+
+    run = []
+    for piece in filter(None, html_pieces(page, "en", _HTML_PIECE)):
+        run.append(piece)
+        if not piece.touches_next:
+            text = run[0].context + "".join(each.text for each in run)
+            yield Item([text], ending="", skipped=len(run[0].context))
+            run = []
 
 
 def _written_lines(path: str) -> Iterator[Item]:

@@ -52,7 +52,7 @@ def write_translations(
             text = "" if item.ending else item.texts[0]
         else:
             text = results[0].text
-        output.write(item.before + text + item.ending)
+        output.write(item.before + text[item.skipped :] + item.ending)
     return failures
 
 
