@@ -109,8 +109,9 @@ def through_a_document(text, format):
 
 
 def markdown_in_pieces(text):
+    """Twice the text, since a paragraph of under 16 KiB is not cut, and takes no time."""
     with contextlib.suppress(UncutBlockError):
-        list(markdown_pieces(text, "en", 1000))
+        list(markdown_pieces(2 * text, "en", 1000))
 
 
 def as_a_query(text):
