@@ -43,7 +43,8 @@ async def test_a_new_worker_takes_no_traffic_until_a_route_says_so(cluster, tmp_
     await answered_by(second, "a-new")
     assert (await admin(second, "models")).stdout.endswith("answers en to fr\n")
     await experiment.stop()
-    await answered_by(second, "old", "5")
+    for gateway in first, second:  # each surveys the workers in its own time
+        await answered_by(gateway, "old", "5")
     assert (
         await admin(first, "route", "list")
     ).stdout == "en to de\ta-new\tany version\tno workers\n"
