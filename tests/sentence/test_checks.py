@@ -23,6 +23,7 @@ def marks(source, output, languages=("en", "de"), is_retry=False, **more):
     [
         ("It costs 1,250.50 on the 3rd at 5 pm.", "Es kostet 1 250,50 am 3. um 17 Uhr.", ""),
         ("Rooms 11 and 111", "Zimmer 111 und", "INCOMPLETE"),
+        ("Buy the XR500 now", "Kaufe das XR 50 jetzt", "CHANGED_AMOUNT INCOMPLETE"),
         ("Buy the XR500 now", "Kaufe das XR 500 jetzt", "INCOMPLETE"),
         ("slowly", "langsam langsam", "UNFINISHED"),
         ("very very slowly", "sehr sehr langsam", ""),

@@ -195,6 +195,7 @@ def test_the_commands(server, tmp_path):
     assert (
         "name those to translate with --field" in run(*translate, "-i", tmp_path / "in.csv").stderr
     )
-    assert "\t1\ten to de, en to fr, en to ro\tanswers all\n" in command("admin", "models")
+    listed = command("admin", "models")
+    assert "\tneural\t1\ten to de, en to fr, en to ro\tanswers all\n" in listed
     assert "is a URL" in run(*translate, "a", "--server", f"http://{server.address}").stderr
     assert json.loads(command(*query))["translations"]["de"][0]["best"]["text"].startswith("Hund")
