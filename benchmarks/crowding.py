@@ -27,6 +27,7 @@ from typing import Any, NamedTuple
 import grpc
 import psutil
 
+from benchmarks.isolation import peak_megabytes
 from dragoman.client import Client
 from dragoman.jobs.job_pb2 import TASK_ALIGN, Output, Reply
 from dragoman.jobs.queue import queues_of
@@ -163,8 +164,7 @@ def measure_gateway(name: str, scale: float, at_once: int, folder: Path) -> None
                 ask()
                 worst[probe] = max(worst[probe], cpu() - before)
             time.sleep(0.01)
-        status = Path(f"/proc/{gateway.pid}/status").read_text()
-        peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        peak = peak_megabytes(gateway.pid) * MIB / 1e6
         delays = ", ".join(f"{probe} {seconds:.2f} s" for probe, seconds in worst.items())
         print(
             f"{name}: {at_once} of {len(requests[0]) / MIB:.1f} MiB; worst {delays}; "

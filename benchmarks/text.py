@@ -24,7 +24,7 @@ from dragoman.v1 import translation_pb2 as api
 
 
 def handling_seconds(text, is_html):
-    """Taking a document apart and putting it together, around an engine that records."""
+    """Taking a document apart and putting it together, around an engine that copies."""
     route = Route("copy", "1", api.ENGINE_NEURAL, "en", "de")
     started = time.perf_counter()
     document = Document(text, Languages("en", "de", "en"), api.FORMAT_HTML if is_html else 0)

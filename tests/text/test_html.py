@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from dragoman.sentence.links import linked
 from dragoman.sentence.words import TOKEN
-from dragoman.text.html_blocks import blocks_of
+from dragoman.text.html_blocks import Page
 from dragoman.text.markup_output import render
 
 
 def translated(document, order=lambda words: words, spell=str.upper):
     """By an engine that keeps each word, in any order, and knows its links."""
     parts, end = [], 0
-    for block in blocks_of(document):
+    for block in Page(document).blocks():
         text, pairs = "", []
         for word in order(list(TOKEN.finditer(block.text))):
             text += " " * bool(text)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dragoman.text.html_blocks import blocks_of
+from dragoman.text.html_blocks import Page
 from dragoman.text.layout import lay_out
 from dragoman.text.pieces import html_pieces, markdown_pieces, text_pieces
 
@@ -33,7 +33,7 @@ def sentences(text):
 
 
 def paragraphs(page):
-    return [(block.text, len(block.elements)) for block in blocks_of(page)]
+    return [(block.text, len(block.elements)) for block in Page(page).blocks()]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -48,7 +48,7 @@ class Hypothesis(NamedTuple):
 class Detection(NamedTuple):
     """The language that a text seems to be in."""
 
-    language: str  # blank if the text is in none of the served languages' scripts
+    language: str  # blank if the text has no letters
     confidence: float
 
 

@@ -30,9 +30,8 @@ class QueueName(NamedTuple):
 class Survey(NamedTuple):
     """Which workers are alive, and how long their queues are."""
 
-    workers: Sequence[
-        Model
-    ]  # one for each model of each; `worker_count` is 1, or 0 while it drains
+    # One for each model of each worker; `worker_count` is 1, or 0 while it drains.
+    workers: Sequence[Model]
     depths: Mapping[QueueName, int]  # jobs not yet answered
 
 

@@ -77,13 +77,14 @@ def connect(
     with contextlib.ExitStack() as stack:
         if server is None:
             from dragoman.base.languages import require_language
+            from dragoman.gateway.translate.detection import is_automatic
             from dragoman.models.selection import Wanted
             from dragoman.runtime.processes import private_service
             from dragoman.runtime.settings import load_settings
 
             flags = {"models": tuple(filter(None, models)), "registry": registry}
             source, targets = pair
-            sources = [] if source.lower() in ("", "auto") else [source]
+            sources = [] if is_automatic(source) else [source]
             for code in *sources, *targets:
                 require_language(code)
             service = private_service(load_settings(config, flags), Wanted(sources, targets))

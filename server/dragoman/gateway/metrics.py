@@ -79,7 +79,7 @@ class Metrics:
         self._request(tally.route, tally.priority).observe(seconds)
         self._texts(tally.route).inc(tally.texts)
         for mark in tally.marks:
-            self._marks.labels(*route_labels(tally.route), _mark_name(mark)).inc()
+            self._marks.labels(*route_labels(tally.route), mark_name(mark)).inc()
 
     def expect(self, route: Route) -> None:
         """Starts counters at zero. Prometheus sees no increase in a series' first sample."""
@@ -88,7 +88,7 @@ class Metrics:
         self._fallbacks.labels(*labels)
         self._unknown.labels(*labels)
         for mark in set(Mark.values()) - {MARK_UNSPECIFIED}:
-            self._marks.labels(*labels, _mark_name(mark))
+            self._marks.labels(*labels, mark_name(mark))
 
     def fell_back(self, route: Route, texts: int) -> None:
         self._fallbacks.labels(*route_labels(route)).inc(texts)
@@ -139,7 +139,7 @@ class _GaugeTable:
         self._shown = values
 
 
-def _mark_name(mark: int) -> str:
+def mark_name(mark: int) -> str:
     return Mark.Name(mark).removeprefix("MARK_").lower()
 
 

@@ -46,15 +46,15 @@ class Detector:
         total = sum(each.confidence for each in found)
         return [Detection(code, share / total) for code, share in found if share]
 
-    def detect(self, text: str, served: Iterable[str] = ()) -> Detection | None:
+    def detect(self, text: str, served: "Detector | None" = None) -> Detection | None:
         """Any language at all. A given one wins only where the text is too short to tell.
 
-        `served` are further languages, for which less evidence will do than for a stranger.
+        `served` has further languages, for which less evidence will do than for a stranger.
         """
         if not (found := probabilities(text, least=0)):
             return None
         label, probability = next(iter(found.items()))
-        familiar = Detector(served).known | self.known
+        familiar = served.known | self.known if served else self.known
         likeliest = Detection(familiar.get(label, label), probability)
         if label in self.known or not (given := self._given(text, found)):
             return likeliest

@@ -3,7 +3,6 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import lru_cache
 from html.parser import HTMLParser
 from itertools import pairwise
@@ -182,11 +181,8 @@ class Page:
             for found in (scanner.attributes, scanner.languages)
         )
 
-    def runs(self) -> Iterator[list[Token]]:
-        return runs_of(self._document, self._tokens)
-
     def blocks(self) -> list[Block]:
-        return blocks_from(self._document, self.runs())
+        return blocks_from(self._document, runs_of(self._document, self._tokens))
 
     def language_edits(self, source: str, target: str) -> list[Edit]:
         """Declares the target language wherever the source language was declared."""
@@ -200,7 +196,3 @@ class Page:
         quote = "'" if self._document[attribute.start] == "'" else '"'
         escaped = html.escape(text, quote=False).replace(quote, html.escape(quote))
         return Edit(attribute.start, attribute.end, f"{quote}{escaped}{quote}")
-
-
-def blocks_of(document: str) -> list[Block]:
-    return Page(document).blocks()

@@ -54,9 +54,8 @@ class Layout(NamedTuple):
     """A text as its sentences and the gaps around them."""
 
     units: list[Unit]
-    gaps: list[
-        str
-    ]  # before, between and after them: white space, tags, and whatever has no letters
+    # Before, between and after them: white space, tags, and whatever has no letters.
+    gaps: list[str]
 
     def join(
         self, parts: Sequence[Sequence[Hypothesis]], language: str, count: int

@@ -1,7 +1,6 @@
 """Keeps loaded the models that were used last, within a limit on the process's memory."""
 
 import contextlib
-import ctypes
 import enum
 import logging
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from dragoman.base.allocator import return_freed_memory
 from dragoman.base.errors import SetupError, without_text
 from dragoman.worker.engine import DeviceFullError, Engine, ServedModel
 
@@ -123,6 +123,5 @@ class LoadedModels:
         model.engine = None
         del self._loaded[model]
         self._on_change(model)
-        with contextlib.suppress(AttributeError):  # glibc keeps freed memory until it is told
-            ctypes.CDLL(None).malloc_trim(0)
+        return_freed_memory()
         return True

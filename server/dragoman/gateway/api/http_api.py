@@ -21,6 +21,7 @@ from dragoman.gateway.api.service import TranslationService, required_right
 from dragoman.gateway.auth.tokens import Right
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.errors import RefusalError, invalid
+from dragoman.gateway.metrics import mark_name
 from dragoman.gateway.routing.router import UNSUPPORTED_PAIR, Router
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.gateway.translate.budget import Budgets
@@ -196,7 +197,7 @@ class HttpApi:
                 request.texts[index] if result.HasField("error") else result.translation.text
                 for index, result in enumerate(results)
             ],
-            "marks": [list(map(_mark_name, each.marks)) for each in found],
+            "marks": [list(map(mark_name, each.marks)) for each in found],
         }
         if any(result.HasField("error") for result in results):
             body["errors"] = [result.error.message or None for result in results]
@@ -298,10 +299,6 @@ def _decoded(reply: Any) -> Any:
 def _as_json(body: object) -> str:
     """Escapes would make most scripts several times as large."""
     return json.dumps(body, ensure_ascii=False)
-
-
-def _mark_name(mark: api.Mark) -> str:
-    return api.Mark.Name(mark).removeprefix("MARK_").lower()
 
 
 def _text(fields: Fields, name: str, default: str | None = None) -> str:

@@ -119,10 +119,8 @@ class TranslationService:
         self, request: api.DetectLanguageRequest, call: RequestContext
     ) -> Message:
         self.limits.check(request.texts)
-        ranked = await self.detector.rank(request.texts, request.format)
-        return api.DetectLanguageResponse(
-            detections=[each[0] if each else api.Detection() for each in ranked]
-        )
+        detections = await self.detector.detect(request.texts, request.format)
+        return api.DetectLanguageResponse(detections=detections)
 
     async def ListModels(self, request: api.ListModelsRequest, call: RequestContext) -> Message:
         return api.ListModelsResponse(models=self.router.listing())

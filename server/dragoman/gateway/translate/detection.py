@@ -16,7 +16,7 @@ from dragoman.text.detection import Detector, sentence_language
 from dragoman.text.interruption import checkpoint
 from dragoman.text.protection import protected_spans
 from dragoman.text.sentences import sentence_spans
-from dragoman.v1.translation_pb2 import Detection, Format, Options
+from dragoman.v1.translation_pb2 import Detection, Format, Options, Result
 
 Value = TypeVar("Value")
 
@@ -40,6 +40,13 @@ def is_automatic(source: str) -> bool:
     return source.lower() in ("", "auto")
 
 
+def tell_detection(results: Sequence[Result], detection: Detection | None) -> None:
+    """Adds the detection, if there was one, to each result that is not an error."""
+    for result in results:
+        if detection and result.HasField("translation"):
+            result.translation.detection.CopyFrom(detection)
+
+
 class LanguageDetector:
     """Tells which language a text is in, whether or not that is served."""
 
@@ -47,13 +54,14 @@ class LanguageDetector:
         self._router = router
         self._planner = planner
 
-    async def rank(self, texts: Sequence[str], format: Format) -> list[list[Detection]]:
-        """For each text, its language, or nothing if it has no letters."""
+    async def detect(self, texts: Sequence[str], format: Format) -> list[Detection]:
+        """For each text, its language. That is left empty for a text with no letters."""
         detector = _detector(self._languages())
 
-        def detect(text: str) -> list[Detection]:
-            found = detector.detect(text)
-            return [Detection(language_code=found[0], confidence=found[1])] if found else []
+        def detect(text: str) -> Detection:
+            if not (found := detector.detect(text)):
+                return Detection()
+            return Detection(language_code=found.language, confidence=found.confidence)
 
         return await _for_each_sample(texts, format, detect)
 
@@ -64,10 +72,10 @@ class LanguageDetector:
         served, planner = self._languages(), self._planner
         usual = planner.any_source(targets, options.model)
         usable = [each for each in served if planner.can_translate(each, targets, options.model)]
-        detector = _detector(tuple(usable))
+        detector, familiar = _detector(tuple(usable)), _detector(served)
 
         def choose(text: str) -> Source:
-            if not (found := detector.detect(text, served)):
+            if not (found := detector.detect(text, familiar)):
                 return Source(Detection(language_code=usual), usual)
             language = found.language
             detection = Detection(language_code=language, confidence=found.confidence)

@@ -33,6 +33,10 @@ class Languages(NamedTuple):
     target: str
     usual: str  # of a sentence that gives no clear sign of its own
 
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.source, self.target
+
 
 def read_page(text: str, format: api.Format) -> Page | MarkdownPage | None:
     if format == api.FORMAT_HTML:
@@ -170,7 +174,7 @@ class Document:
         )
         gaps = [self._text[end:start] for end, start in zip(ends, [*starts, None], strict=True)]
         wholes = join_n_best(rendered, gaps, starts, count)
-        if not (self._attributes or self._page.language_edits(*self._languages[:2])):
+        if not (self._attributes or self._page.language_edits(*self._languages.pair)):
             return wholes
         values = {text: joined(layout, 1)[0].text for text, layout in self._attributes.items()}
         return [self._with_attributes(each, values) for each in wholes]
@@ -197,13 +201,13 @@ class Document:
         return written.is_faithful
 
     def _respelled(self, text: str) -> str:
-        return apply_edits(text, respelled(text, self._languages[:2]))[0]
+        return apply_edits(text, respelled(text, self._languages.pair))[0]
 
     def _with_attributes(self, whole: api.Hypothesis, values: Mapping[str, str]) -> api.Hypothesis:
         """Tags may have moved, so the attributes are found again in the translation."""
         page = read_page(whole.text, self._format)
         assert page
-        edits = page.language_edits(*self._languages[:2])
+        edits = page.language_edits(*self._languages.pair)
         for attribute in page.attributes:
             if values.get(attribute.text, attribute.text) != attribute.text:
                 edits.append(page.attribute_edit(attribute, values[attribute.text]))

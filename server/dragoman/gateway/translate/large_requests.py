@@ -16,17 +16,18 @@ from typing import Any, NamedTuple
 from dragoman.gateway.context import RequestContext
 from dragoman.gateway.dispatch.turns import Turns
 from dragoman.gateway.errors import RefusalError, invalid
-from dragoman.gateway.routing.plan import Planner
+from dragoman.gateway.routing.plan import Planner, check_options
 from dragoman.gateway.routing.router import UNSUPPORTED_PAIR, Router
 from dragoman.gateway.task_groups import task_group
 from dragoman.gateway.translate.budget import Budget
-from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
+from dragoman.gateway.translate.detection import LanguageDetector, is_automatic, tell_detection
 from dragoman.gateway.translate.joining import JoinedResult
 from dragoman.gateway.translate.limits import SizeLimits
-from dragoman.gateway.translate.sections import MAX_SECTION_CHARACTERS, SectionTranslator
+from dragoman.gateway.translate.sections import SectionTranslator, by_section, require_readable
 from dragoman.gateway.translate.texts import Texts, TextTranslator
 from dragoman.gateway.translate.wire import Encoded
 from dragoman.gateway.usage import Served
+from dragoman.jobs.queue import MAX_BEAM_SIZE
 from dragoman.sentence.words import is_unspaced
 from dragoman.text.pieces import Piece, UncutBlockError, html_pieces, markdown_pieces, text_pieces
 from dragoman.v1 import translation_pb2 as api
@@ -38,7 +39,7 @@ _WORKING_BYTES = 64  # for each character of a piece while it is being translate
 _LINK_BYTES = 5  # in a reply, for each byte of aligned prose
 _HUGE_BYTES = 1 << 20
 _SAMPLE_CHARACTERS = 200_000  # of a document in sections, for detection
-_CUTTERS = {"FORMAT_HTML": html_pieces, "FORMAT_MARKDOWN": markdown_pieces}
+_CUTTERS = {api.FORMAT_HTML: html_pieces, api.FORMAT_MARKDOWN: markdown_pieces}
 
 
 def reply_bytes(size: int, options: api.Options) -> int:
@@ -52,7 +53,7 @@ def is_large(size: int, options: api.Options) -> bool:
 
 def _piece_size(options: api.Options) -> int:
     """Smaller where each character makes more work."""
-    work = min(options.n_best, 16) * (2 if options.align else 1)
+    work = min(options.n_best, MAX_BEAM_SIZE) * (2 if options.align else 1)
     return _PIECE_CHARACTERS // max(work // 4, 1)
 
 
@@ -93,7 +94,7 @@ class LargeRequests:
         self, request: api.TranslateSectionsRequest, call: RequestContext
     ) -> Encoded:
         """Gives an encoded TranslateSectionsResponse."""
-        texts = self._texts_of(request.sections)
+        texts = self.limits.texts_of(request.sections)
         source, target = request.source_language_code, request.target_language_code
         options, detection = request.options, None
         if is_automatic(source):
@@ -102,8 +103,7 @@ class LargeRequests:
         plan = self.planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         response = Encoded()
         if plan and self.router.reads_sections(plan.spec.route):
-            if _has_unreadable(request.sections):
-                await self.sections.translate(request, call)  # which refuses it, by its number
+            require_readable(request.sections)
             await self._run(
                 self._section_steps(request, source, detection, response), request, call
             )
@@ -114,18 +114,19 @@ class LargeRequests:
         results: list[Encoded] = []
         steps = self._text_steps(empty, texts, {}, api.PRIORITY_BULK, results, detection)
         await self._run(steps, request, call)
-        remaining = iter(results)
-        for section in request.sections:
+        for section in by_section(results, request.sections):
             encoded = Encoded()
-            for _ in range(len(section.texts)):
-                encoded.add_field(api.SectionResult.RESULTS_FIELD_NUMBER, next(remaining))
+            for result in section:
+                encoded.add_field(api.SectionResult.RESULTS_FIELD_NUMBER, result)
             response.add_field(api.TranslateSectionsResponse.SECTIONS_FIELD_NUMBER, encoded)
         return response
 
     async def classify(self, request: api.ClassifySectionsRequest, call: RequestContext) -> Encoded:
         """Gives an encoded ClassifySectionsResponse."""
-        self._texts_of(request.sections)
-        if not request.sections or _has_unreadable(request.sections):
+        self.limits.texts_of(request.sections)
+        check_options(request.options)
+        require_readable(request.sections)
+        if not request.sections:
             return Encoded([(await self.sections.classify(request, call)).SerializeToString()])
         response = Encoded()
 
@@ -142,13 +143,6 @@ class LargeRequests:
 
         await self._run(steps(), request, call)
         return response
-
-    def _texts_of(self, sections: Sequence[api.Section]) -> list[str]:
-        texts = [text for section in sections for text in section.texts]
-        blanks = [""] * sum(not section.texts for section in sections)
-        for result in self.limits.check(texts + blanks).values():
-            raise RefusalError.from_message(result.error)
-        return texts
 
     async def _run(
         self,
@@ -213,7 +207,7 @@ class LargeRequests:
             return await self.texts.translate(_with_texts(empty, batch), priority, call)
 
         async def keep(served: Served[list[api.Result]]) -> int:
-            _tell_detection(served.value, detection)
+            tell_detection(served.value, detection)
             encoded = [Encoded([each.SerializeToString()]) for each in served.value]
             results.extend(encoded)
             return sum(each.size for each in encoded)
@@ -260,7 +254,7 @@ class LargeRequests:
                 results.append(await joined.encoded(detection, self.turns))
             return result.ByteSize() * (3 if options.align else 2) // 2  # offsets will be longer
 
-        cut = _CUTTERS.get(api.Format.Name(options.format), text_pieces)
+        cut = _CUTTERS.get(options.format, text_pieces)
         uncut = len(text)
         try:
             for piece in cut(text, request.source_language_code, _piece_size(options)):
@@ -281,10 +275,9 @@ class LargeRequests:
         call: RequestContext,
     ) -> Served[list[api.Result]]:
         """For texts whose source language was named, or was detected for all of a document."""
-        source, target = request.source_language_code, request.target_language_code
-        plan = self.planner.plan(call.caller.tenant, source, target, request.options, priority)
-        wanted = Texts(texts, target, request.options, detection.language_code if detection else "")
-        return await self.texts.follow_plan(plan, wanted, call)
+        detected = detection.language_code if detection else ""
+        wanted = Texts(texts, request.target_language_code, request.options, detected)
+        return await self.texts.from_language(request.source_language_code, wanted, priority, call)
 
     async def _section_steps(
         self,
@@ -297,7 +290,7 @@ class LargeRequests:
 
         async def keep(served: Served[api.TranslateSectionsResponse]) -> int:
             for section in served.value.sections:
-                _tell_detection(section.results, detection)
+                tell_detection(section.results, detection)
             response.add(encoded := served.value.SerializeToString())
             return len(encoded)
 
@@ -334,10 +327,6 @@ def _section_batches(
         yield [sections[index] for index in indices], weight
 
 
-def _has_unreadable(sections: Sequence[api.Section]) -> bool:
-    return any(sum(map(len, each.texts)) > MAX_SECTION_CHARACTERS for each in sections)
-
-
 def _with_texts(request: api.TranslateRequest, texts: Sequence[str]) -> api.TranslateRequest:
     return api.TranslateRequest(
         texts=texts,
@@ -345,9 +334,3 @@ def _with_texts(request: api.TranslateRequest, texts: Sequence[str]) -> api.Tran
         target_language_code=request.target_language_code,
         options=request.options,
     )
-
-
-def _tell_detection(results: Sequence[api.Result], detection: api.Detection | None) -> None:
-    for result in results:
-        if detection and result.HasField("translation"):
-            result.translation.detection.CopyFrom(detection)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dragoman.gateway.errors import invalid
+from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.settings import GatewaySettings
 from dragoman.v1 import translation_pb2 as api
 
@@ -37,3 +37,10 @@ class SizeLimits:
             for index, size in enumerate(sizes)
             if size > limit
         }
+
+    def texts_of(self, sections: Sequence[api.Section]) -> list[str]:
+        """A section cannot do without any of its texts, so one that is too large fails the call."""
+        counted = [text for section in sections for text in section.texts or [""]]
+        if too_large := list(self.check(counted).values()):
+            raise RefusalError.from_message(too_large[0].error)
+        return [text for section in sections for text in section.texts]

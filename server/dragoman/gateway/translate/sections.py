@@ -16,7 +16,7 @@ from dragoman.gateway.errors import RefusalError, invalid
 from dragoman.gateway.routing.plan import Plan, Planner, check_options
 from dragoman.gateway.routing.router import Route, Router
 from dragoman.gateway.task_groups import all_of
-from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
+from dragoman.gateway.translate.detection import LanguageDetector, is_automatic, tell_detection
 from dragoman.gateway.translate.documents import Document, Languages
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.texts import Texts, TextTranslator
@@ -54,7 +54,8 @@ class SectionTranslator:
     ) -> Served[api.TranslateSectionsResponse]:
         sections, options = request.sections, request.options
         source, target = request.source_language_code, request.target_language_code
-        texts, readings, detection = self._texts_of(sections), [Output()] * len(sections), None
+        texts = self._limits.texts_of(sections)
+        readings, detection = [Output()] * len(sections), None
         if is_automatic(source):
             [(detection, source)] = await self._detector.sources(
                 ["\n".join(texts)], [target], options
@@ -62,12 +63,12 @@ class SectionTranslator:
         plan = self._planner.plan(call.caller.tenant, source, target, options, api.PRIORITY_BULK)
         is_read = plan is not None and self._router.reads_sections(plan.spec.route)
         if is_read:
-            _require_readable(sections)
+            require_readable(sections)
 
         async def resolve_in_context(
             plan: Plan, sentences: Sequence[Sentences], call: RequestContext
         ) -> Served[list[Resolved]]:
-            grouped = _by_section(sentences, sections)
+            grouped = by_section(sentences, sections)
             read = await self._read(plan.spec.route, grouped, options, call)
             readings[:] = read.value
             served = await all_of(
@@ -80,39 +81,30 @@ class SectionTranslator:
         resolve = resolve_in_context if is_read else None
         wanted = Texts(texts, target, options, detection.language_code if detection else "")
         served = await self._texts.follow_plan(plan, wanted, call, resolve)
-        for result in served.value:
-            if detection and result.HasField("translation"):
-                result.translation.detection.CopyFrom(detection)
+        tell_detection(served.value, detection)
         response = api.TranslateSectionsResponse()
-        for results, reading in zip(_by_section(served.value, sections), readings, strict=True):
+        for results, reading in zip(by_section(served.value, sections), readings, strict=True):
             response.sections.add(results=results, topic=_topic(reading))
         return Served(response, served.usage)
 
     async def classify(
         self, request: api.ClassifySectionsRequest, call: RequestContext
     ) -> api.ClassifySectionsResponse:
-        texts, options = self._texts_of(request.sections), request.options
+        texts, options = self._limits.texts_of(request.sections), request.options
         check_options(options)
-        _require_readable(request.sections)
+        require_readable(request.sections)
         route = self._router.section_reader(request.language_code, options.model)
         languages = Languages(route.source, route.source, route.source)
         sentences = await run_by_size(
             sum(map(len, texts)),
             lambda: [Document(text, languages, options.format).sentences for text in texts],
         )
-        read = await self._read(route, _by_section(sentences, request.sections), options, call)
+        read = await self._read(route, by_section(sentences, request.sections), options, call)
         return api.ClassifySectionsResponse(
             topics=[_topic(reading) or api.Topic() for reading in read.value],
             model=route.model,
             model_version=route.version,
         )
-
-    def _texts_of(self, sections: Sequence[api.Section]) -> list[str]:
-        """A section cannot do without any of its texts, so one that is too large fails the call."""
-        counted = [text for section in sections for text in section.texts or [""]]
-        if too_large := list(self._limits.check(counted).values()):
-            raise RefusalError.from_message(too_large[0].error)
-        return [text for section in sections for text in section.texts]
 
     async def _read(
         self,
@@ -137,7 +129,7 @@ class SectionTranslator:
         return Served([outputs[whole] for whole in wholes], served.usage)
 
 
-def _require_readable(sections: Sequence[api.Section]) -> None:
+def require_readable(sections: Sequence[api.Section]) -> None:
     for number, section in enumerate(sections, 1):
         if (size := sum(map(len, section.texts))) > MAX_SECTION_CHARACTERS:
             raise invalid(
@@ -147,7 +139,7 @@ def _require_readable(sections: Sequence[api.Section]) -> None:
             )
 
 
-def _by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[list[Item]]:
+def by_section(items: Sequence[Item], sections: Sequence[api.Section]) -> list[list[Item]]:
     remaining = iter(items)
     return [list(islice(remaining, len(section.texts))) for section in sections]
 

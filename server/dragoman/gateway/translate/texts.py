@@ -13,7 +13,7 @@ from dragoman.gateway.metrics import Metrics
 from dragoman.gateway.routing.plan import Plan, Planner
 from dragoman.gateway.routing.router import UNSUPPORTED_PAIR
 from dragoman.gateway.storage.glossaries import Glossaries
-from dragoman.gateway.translate.detection import LanguageDetector, is_automatic
+from dragoman.gateway.translate.detection import LanguageDetector, is_automatic, tell_detection
 from dragoman.gateway.translate.documents import Document, Languages
 from dragoman.gateway.translate.limits import SizeLimits
 from dragoman.gateway.translate.threads import run_by_size
@@ -65,7 +65,7 @@ class TextTranslator:
         if is_automatic(source):
             served = await self._from_detected(wanted, priority, call)
         else:
-            served = await self._from_language(source, wanted, priority, call)
+            served = await self.from_language(source, wanted, priority, call)
         for index, error in sorted(too_large.items()):
             served.value.insert(index, error)
         return served
@@ -128,7 +128,8 @@ class TextTranslator:
         for document in documents:
             for language, sentences in document.foreign.items():
                 by_language[language] += sentences
-        outcomes, usage, (_, target, options, _) = dict[str, Outcome](), Usage(), wanted
+        outcomes, usage = dict[str, Outcome](), Usage()
+        target, options = wanted.target, wanted.options
         for language, sentences in by_language.items():
             if not self._planner.can_translate(language, [target], options.model):
                 continue
@@ -140,7 +141,7 @@ class TextTranslator:
             usage = usage.plus(served.usage)
         return Served(outcomes, usage)
 
-    async def _from_language(
+    async def from_language(
         self, source: str, wanted: Texts, priority: api.Priority, call: RequestContext
     ) -> Served[list[api.Result]]:
         tenant = call.caller.tenant
@@ -159,7 +160,7 @@ class TextTranslator:
         for (detected, language), indices in groups.items():
             group = wanted._replace(texts=[wanted.texts[i] for i in indices], detected=detected)
             try:
-                served = await self._from_language(language, group, priority, call)
+                served = await self.from_language(language, group, priority, call)
             except RefusalError as refusal:
                 if refusal.reason != UNSUPPORTED_PAIR:
                     raise
@@ -167,8 +168,7 @@ class TextTranslator:
             usage = usage.plus(served.usage)
             for index, result in zip(indices, served.value, strict=True):
                 results[index] = result
-                if result.HasField("translation"):
-                    result.translation.detection.CopyFrom(sources[index].detection)
+                tell_detection([result], sources[index].detection)
         return Served([results[index] for index in range(len(sources))], usage)
 
     def _report(

@@ -5,10 +5,11 @@ call would hold up the event loop for seconds. Protobuf defines the concatenatio
 messages as their merger, so only the frame around a nested field is written here.
 """
 
-import ctypes
 import io
 from collections import deque
 from collections.abc import Iterable
+
+from dragoman.base.allocator import return_freed_memory
 
 _LENGTH_DELIMITED = 2  # the wire type of strings and messages
 _TRIM_BYTES = 16 << 20
@@ -43,15 +44,9 @@ class Encoded:
         while self._parts:
             freed += whole.write(self._parts.popleft())
             if freed > _TRIM_BYTES:
-                _return_freed_memory()
+                return_freed_memory()  # it is of no use for the whole, or for gRPC's copy
                 freed = 0
         return whole.getvalue()
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps small freed blocks, which are of no use for the whole, or for gRPC's copy."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _varint(number: int) -> bytes:

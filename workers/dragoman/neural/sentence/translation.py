@@ -134,7 +134,7 @@ class SentenceTranslator:
             [self._try(self._checker(text), _Attempt(text)), self._checked(lowered)]
         )
         is_surer = _SURER * as_name.hypotheses[0].score > as_words.hypotheses[0].score
-        if not as_name.marks and (is_surer):
+        if not as_name.marks and is_surer:
             return as_name
         for hypothesis in as_words.hypotheses:
             hypothesis.text = with_own_case(hypothesis.text, text, lowered)

@@ -25,12 +25,9 @@ _HOLED_WORD = compile_pattern(
     rf"(?<!{WORD_CHARACTER})(?:{WORD_CHARACTER}*{UNKNOWN})+{WORD_CHARACTER}*"
 )
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*$")
-_SPELLED_OTHERWISE = frozenset(
-    "‚„…´`、。·・「」『』《》〈〉【】¿¡،؛؟।"
-)  # a translation has its own
-_PUNCTUATION = frozenset(
-    {"Pd", "Pi", "Pf", "Cf"}
-)  # so it has its own dashes, quotes and invisible signs
+# A translation has its own forms of these signs, and its own dashes, quotes and invisible signs.
+_SPELLED_OTHERWISE = frozenset("‚„…´`、。·・「」『』《》〈〉【】¿¡،؛؟।")
+_PUNCTUATION = frozenset({"Pd", "Pi", "Pf", "Cf"})
 _FLATTENED = frozenset({"No", "So"})  # a tokenizer reads ² as 2 and ™ as TM, which they are not
 _LETTERS_TRIED = 16
 _NATIVE_SHARE = 0.0005  # letters in fewer of the words come from foreign names, and mislead

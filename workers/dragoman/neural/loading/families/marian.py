@@ -77,9 +77,8 @@ def _with_plain_punctuation(pieces: Pieces) -> Pieces:
     def plain(character: str) -> str:
         replaced: str = moses.replace_unicode_punct(character)
         if replaced == character and character not in pieces.ids:
-            replaced = moses.normalize(f"0{character}0")[
-                1:-1
-            ]  # which trims white space at the ends
+            # The zeros keep it from trimming white space at the ends.
+            replaced = moses.normalize(f"0{character}0")[1:-1]
         return replaced
 
     return pieces._replace(split=lambda text: pieces.split(_SIGN.sub(lambda m: plain(m[0]), text)))
